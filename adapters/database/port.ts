@@ -1,0 +1,148 @@
+import type { SqlSyntax } from '../sql/lexer.ts';
+import type { Statement, StatementShape } from '../sql/statement.ts';
+import type { Cell, RowBatch } from '../values/value.ts';
+import type { DatabaseFailure } from './failure.ts';
+
+// What the engine and the store ask of a database. Every method fails with a DatabaseFailure.
+
+export interface Result extends RowBatch {
+  readonly changedRows: number;
+}
+
+export interface TransactionOptions {
+  /** The limit for each statement; 0 for none. */
+  readonly timeoutSeconds: number;
+  /** Marks the transaction, so that `Connection.endSessions` can find it. */
+  readonly label?: string;
+  readonly readOnly?: boolean;
+}
+
+export interface ExecuteOptions {
+  /** The result holds no more rows than this. A statement that writes still does all its work. */
+  readonly maxRows?: number;
+  /** Generated columns to return as the result's rows. */
+  readonly keys?: readonly string[];
+}
+
+export interface Transaction {
+  /** Runs a user's statement. */
+  execute(statement: Statement, options?: ExecuteOptions): Promise<Result>;
+  /** Runs Daybook's own statements, in order. */
+  run(statements: readonly Statement[]): Promise<Result[]>;
+}
+
+/** The statements that a writer runs for one row. Rows that render alike share one of these. */
+export interface RowShape {
+  readonly statements: readonly StatementShape[];
+}
+
+export interface BoundRow {
+  readonly shape: RowShape;
+  /** The binds of all the shape's statements, in order. */
+  readonly cells: readonly Cell[];
+  /** Present for a row that is known to be bad before it is sent. Its shape has no statements. */
+  readonly fault?: DatabaseFailure;
+}
+
+/** Runs statements for many rows, as fast as one driver can. A failure names its row where it has one. */
+export interface RowSender {
+  /**
+   * Gets rows ready while the connection is still busy. The returned function commits `bookkeeping` and the rows
+   * as one transaction, or nothing.
+   */
+  stage(rows: readonly BoundRow[]): (bookkeeping: readonly Statement[]) => Promise<void>;
+  /** Inside an open transaction, applies all of the rows or none, and leaves the transaction usable. */
+  attempt(rows: readonly BoundRow[], options: { checkDeferred: boolean }): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface SenderOptions extends TransactionOptions {
+  /** Allows one statement for many rows where the result is provably the same. */
+  readonly fold: boolean;
+}
+
+export interface Connection {
+  readonly isBroken: boolean;
+  /** Commits Daybook's own statements as one transaction, holding no lock while it waits for this process. */
+  commit(statements: readonly Statement[], options?: TransactionOptions): Promise<Result[]>;
+  transaction<T>(options: TransactionOptions, work: (tx: Transaction) => Promise<T>): Promise<T>;
+  /** Runs users' statements that cannot be inside a transaction, or that manage their own. */
+  executeAlone(statements: Iterable<Statement>, options: TransactionOptions & ExecuteOptions): Promise<Result[]>;
+  /** Runs the statements and streams the rows of the last, from one snapshot. Yields at least one batch. */
+  read(statements: readonly Statement[], options: TransactionOptions): AsyncIterable<RowBatch>;
+  sender(options: SenderOptions): RowSender;
+  /** Forgets the settings and temporary tables that a user's SQL left behind. */
+  reset(): Promise<void>;
+  /** Ends the other sessions that are in a transaction with this label. Describes those that it may not end. */
+  endSessions(label: string): Promise<string[]>;
+  close(): Promise<void>;
+}
+
+export interface Driver {
+  /** Where the database is, without credentials. */
+  readonly address: string;
+  connect(): Promise<Connection>;
+  /** Runs `work` while no other process that uses this database holds the same lock. */
+  withLock<T>(name: string, work: () => Promise<T>): Promise<T>;
+  /** Present where locks held by the process, not heartbeats, show that a run is alive. */
+  readonly presence?: Presence;
+  close(): Promise<void>;
+}
+
+export interface Presence {
+  hold(name: string): () => void;
+  isHeld(name: string): boolean;
+}
+
+/** A declared datasource. Plain data, so that a worker thread can open it too. */
+export interface ServerSettings {
+  readonly kind: 'server';
+  readonly dialect: string;
+  readonly url: string;
+  readonly username?: string;
+  readonly password?: string;
+  readonly connectTimeoutMs: number;
+  readonly keepAliveMs: number;
+}
+
+export interface EmbeddedSettings {
+  readonly kind: 'embedded';
+  readonly dialect: string;
+  readonly folder: string;
+}
+
+export type DriverSettings = ServerSettings | EmbeddedSettings;
+
+/** What differs between databases in the text of SQL. Loading one loads no driver. */
+export interface Dialect {
+  readonly name: string;
+  readonly urlPattern: RegExp;
+  /** For `close.<suffix>.sql` and `migration-<suffix>/`, best first. */
+  readonly fileSuffixes: readonly string[];
+  readonly syntax: SqlSyntax;
+  /** Replaces `not in (…)` when the list is empty, and holds for every row. */
+  readonly notInNothing: string;
+  readonly maxIdentifierLength: number;
+  readonly columnTypes: {
+    readonly longText: string;
+    readonly bigint: string;
+    readonly instant: string;
+    readonly localTimestamp: string;
+    readonly boolean: string;
+  };
+  /** The database's clock. */
+  readonly now: Statement;
+  /** When the server last started. */
+  readonly startedAt: Statement;
+  epochMs(instant: Statement): Statement;
+  limit(select: Statement, rows: number): Statement;
+  /** Does nothing where a row with the same key exists. */
+  unlessPresent(insert: Statement): Statement;
+  /** Selects the quoted name of the current schema. */
+  readonly currentSchema: Statement;
+  /** Selects the names of the tables in the current schema. */
+  readonly tableNames: Statement;
+  /** DDL that suits a column to large values that are written once and read once. */
+  tuneBulkColumn(table: string, column: string): string[];
+  openDriver(settings: ServerSettings): Promise<Driver>;
+}

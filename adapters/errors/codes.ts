@@ -1,0 +1,93 @@
+/** Every code that Daybook reports. docs/errors.md is generated from this table. */
+export const catalogue = {
+  badDocument: [
+    'TQL-YAML-1001',
+    'A YAML file does not parse, repeats a key, or lacks `version`, `id`, `kind` or `recipe`',
+  ],
+  unknownRecipe: ['TQL-YAML-1002', 'A document names a recipe that does not exist'],
+  badPattern: ['TQL-YAML-1012', "An input's `pattern` is not a regular expression"],
+  badFormat: ['TQL-YAML-1013', "An input's `format` does not suit its type"],
+  badRequiredWhen: ['TQL-YAML-1014', "An input's `requiredWhen` does not parse"],
+  negativeTimeout: ['TQL-YAML-1021', '`timeoutSeconds` is negative'],
+  unknownDatasource: ['TQL-YAML-1035', 'A datasource is not declared'],
+  writeOnOtherDatasource: ['TQL-YAML-1037', "A step writes to a datasource other than its job's"],
+  unknownKey: ['TQL-YAML-1043', 'A document has an unknown key, or the configuration a near miss of a known one'],
+  retiredKey: ['TQL-YAML-1044', 'A document uses a key that the format has retired'],
+  badTrigger: ['TQL-YAML-1054', 'A job declares more than one trigger, or a malformed one'],
+  unresolvedSetting: [
+    'TQL-YAML-1101',
+    'A placeholder is unresolved, unclosed or cyclic, or a required setting is absent',
+  ],
+  badBoolean: ['TQL-YAML-1107', 'A setting is not a boolean'],
+  pathLeavesApp: ['TQL-YAML-1201', 'A path leaves the app folder'],
+  appNotLoadable: ['TQL-YAML-1202', 'The app folder or the chosen profile does not exist'],
+  unknownSecretProvider: ['TQL-YAML-1209', 'A secret placeholder names a provider other than `env` or `file`'],
+  badDuration: ['TQL-YAML-1301', 'A setting is not a duration'],
+  appNameMissing: ['TQL-YAML-1404', '`tesseraql.app.name` is not set'],
+  badAppName: ['TQL-YAML-1405', '`tesseraql.app.name` is reserved or has a forbidden character'],
+  badValue: ['TQL-YAML-7001', 'A key has a value of the wrong kind'],
+  unreadableFile: ['TQL-YAML-7002', 'A file cannot be read, is not UTF-8, or is past a size limit'],
+  duplicateId: ['TQL-YAML-7003', 'Two jobs, or two steps of a job, share an id'],
+  unsupported: ['TQL-YAML-7004', 'A job needs a part of the format that this version does not run'],
+  notOurs: ['TQL-YAML-7005', 'The app has files or settings that Daybook does not read (a note)'],
+
+  migrationDatasource: ['TQL-APP-4201', 'A migration folder names an undeclared datasource'],
+  unloadedFile: ['TQL-APP-4205', 'A file has a name that nothing would load'],
+  historyNameTooLong: ['TQL-APP-4208', "The migration history table's name is past the database's limit"],
+  migrationFailed: ['TQL-APP-7001', 'A migration failed'],
+  migrationMismatch: ['TQL-APP-7002', 'The migration files disagree with each other or with what was applied'],
+  embeddedFailed: ['TQL-APP-7003', 'The embedded database could not be started or reached'],
+
+  badInput: ['TQL-FIELD-2001', 'A parameter is missing or breaks its `input:` rules'],
+  undeclaredInput: ['TQL-FIELD-2002', 'A parameter is not declared under `input:`, or is not writable'],
+  noWork: ['TQL-FIELD-2004', 'A step declares no work, or two kinds of it'],
+
+  tooManyRows: ['TQL-LD-0001', 'A query returned more than `maxRows` rows'],
+
+  notAList: ['TQL-SQL-2001', 'A list bind or a `for` was given something that is not a list'],
+  expressionSyntax: ['TQL-SQL-2101', 'An expression does not parse, or calls a function wrongly'],
+  templateSyntax: ['TQL-SQL-2102', 'A SQL file has an unclosed comment, string or block, or a bad directive'],
+  sqlFileMissing: ['TQL-SQL-2103', 'A SQL file does not exist'],
+  scopeInJob: ['TQL-SQL-2106', 'Job SQL uses the `scope` directive, which needs a signed-in caller'],
+  unsafeEmbeddedValue: ['TQL-SQL-2108', 'A value is not safe to embed in SQL text'],
+  openEmbeddedInput: ['TQL-SQL-2109', 'SQL embeds an input that has no `enum`'],
+  filePlaceholder: ['TQL-SQL-2111', 'SQL uses a file placeholder on a database that reads no files'],
+  expectError: ['TQL-SQL-2602', 'A statement changed another number of rows than `expect` says (`onMismatch: error`)'],
+  sequenceFailed: ['TQL-SQL-2610', 'A `sequence` step could not take a number'],
+  expectConflict: ['TQL-SQL-4092', 'A statement changed another number of rows than `expect` says'],
+  unresolvedPath: ['TQL-SQL-7001', 'A bind or path names something that does not exist'],
+  expressionFailed: ['TQL-SQL-7002', 'An expression was given values that it cannot work on'],
+  escapesTransaction: ['TQL-SQL-7003', "A chunk's SQL would end its transaction or block its own writer"],
+  unreachable: ['TQL-SQL-7004', 'A database cannot be reached'],
+  doubtfulSql: ['TQL-SQL-7005', 'SQL runs, but probably not as its author means (a warning)'],
+
+  unknownTarget: ['TQL-BATCH-4040', 'There is no such job or execution'],
+  badBusinessDate: ['TQL-BATCH-4041', 'A business date is not a real `yyyy-MM-dd` date'],
+  notRunning: ['TQL-BATCH-4042', 'The execution to cancel has already ended'],
+  badChunk: ['TQL-BATCH-4206', 'A `chunk:` is malformed'],
+  readerUnordered: ['TQL-BATCH-4207', 'A chunk reader has no `order by`'],
+  readerCannotResume: ['TQL-BATCH-4208', 'A chunk reader never binds `chunk.after` (a warning)'],
+  badChain: ['TQL-BATCH-4209', 'An `after:` names an unknown job, or a chain loops'],
+  badPolicy: ['TQL-BATCH-4210', '`overlap:` or `sla:` is malformed'],
+  narrowLivenessWindow: ['TQL-BATCH-4211', 'The liveness window is no wider than the heartbeat interval'],
+  reaped: ['TQL-BATCH-4212', "A run's owner died or went silent"],
+  storeFailed: ['TQL-BATCH-5001', "Daybook's own tables could not be read or written"],
+  stepFailed: ['TQL-BATCH-5002', "A step's SQL failed, or a chunk went past its `skipLimit`"],
+  spoolUnreadable: ['TQL-BATCH-5003', 'A chunk could not read its spool'],
+  cannotResume: ['TQL-BATCH-7001', 'An unfinished checkpoint cannot be resumed as asked; choose with `--restart`'],
+  checkpointOwned: ['TQL-BATCH-7002', 'A checkpoint belongs to another run'],
+  badChunkKey: ['TQL-BATCH-7003', "A chunk's key is null, repeated or out of order"],
+  noProgressTables: ['TQL-BATCH-7004', "A job's datasource cannot hold Daybook's progress tables"],
+  stalledOwner: ['TQL-BATCH-7005', "A dead run's database connection could not be ended"],
+  emptiesWriterTable: ['TQL-BATCH-7006', 'An unguarded step empties the table that a later chunk fills (a warning)'],
+  foreignSchema: ['TQL-BATCH-7007', 'The `tql_*` tables were made by another program or a newer Daybook'],
+  engineStopped: ['TQL-BATCH-7008', 'The engine is stopping and starts nothing new'],
+  runUnrecorded: ['TQL-BATCH-7009', 'A run had started, and was given up because `main` stayed out of reach'],
+} as const;
+
+type Catalogue = typeof catalogue;
+export type Code = Catalogue[keyof Catalogue][0];
+
+export const codes = Object.fromEntries(Object.entries(catalogue).map(([name, [code]]) => [name, code])) as {
+  readonly [Name in keyof Catalogue]: Catalogue[Name][0];
+};

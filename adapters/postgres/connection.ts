@@ -1,0 +1,163 @@
+import pg from 'pg';
+import { asStatement, DatabaseFailure, isFailure } from '../database/failure.ts';
+import type {
+  Connection,
+  ExecuteOptions,
+  Result,
+  RowSender,
+  SenderOptions,
+  Transaction,
+  TransactionOptions,
+} from '../database/port.ts';
+import { type Statement, sql } from '../sql/statement.ts';
+import type { RowBatch } from '../values/value.ts';
+import { readCursor } from './cursor.ts';
+import { Flight } from './flight.ts';
+import { PostgresRowSender } from './row-sender.ts';
+import { applicationName, type Session } from './session.ts';
+import { locate, ownStatement, settleTypes } from './statement-text.ts';
+
+const BOOKKEEPING: TransactionOptions = { timeoutSeconds: 30 };
+const ANSWER_GRACE_SECONDS = 10;
+
+/** Unquoted names fold to lower case, so only a name that needs quotes gets them. */
+const columnName = (name: string): string => (/^[a-z_]\w*$/i.test(name) ? name : pg.escapeIdentifier(name));
+
+export class PostgresConnection implements Connection {
+  readonly #session: Session;
+
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  get isBroken(): boolean {
+    return this.#session.wire.isBroken;
+  }
+
+  async commit(statements: readonly Statement[], options = BOOKKEEPING): Promise<Result[]> {
+    const flight = this.#session.begin(options, 'isolation level read committed');
+    const opening = flight.executions;
+    for (const statement of statements) flight.query(ownStatement(statement), statement.cells);
+    // A peer that stays silent for longer than the statements may take is not going to answer.
+    const patience = options.timeoutSeconds && options.timeoutSeconds + ANSWER_GRACE_SECONDS;
+    const { results, finished, failure } = await this.#within(
+      patience,
+      () => void this.close(),
+      this.#session.wire.send([flight.commands(['commit'])]),
+    );
+    if (!failure) return results.slice(opening, -1);
+    failure.statement = finished - opening;
+    await this.#session.rollBack();
+    throw failure;
+  }
+
+  async transaction<T>(options: TransactionOptions, work: (tx: Transaction) => Promise<T>): Promise<T> {
+    const { wire } = this.#session;
+    try {
+      await wire.results(this.#session.begin(options));
+      const outcome = await work({
+        execute: (statement, executeOptions) => this.#execute(statement, executeOptions),
+        run: (statements) =>
+          wire.results(statements.reduce((flight, own) => flight.query(ownStatement(own), own.cells), new Flight())),
+      });
+      // COMMIT of a failed transaction would roll back and report success.
+      if (wire.client.getTransactionStatus() !== 'T') throw new DatabaseFailure('other', 'the transaction was aborted');
+      await wire.results(new Flight().commands(['commit']));
+      return outcome;
+    } finally {
+      await this.#session.rollBack();
+    }
+  }
+
+  async executeAlone(statements: Iterable<Statement>, options: TransactionOptions & ExecuteOptions): Promise<Result[]> {
+    try {
+      const results: Result[] = [];
+      for (const statement of statements) {
+        const running = this.#execute(statement, options);
+        results.push(
+          await asStatement(
+            results.length,
+            this.#within(options.timeoutSeconds, () => this.#session.cancel(), running),
+          ),
+        );
+      }
+      if (this.#session.wire.isInTransaction) {
+        throw new DatabaseFailure('other', 'the file begins a transaction and never commits it, so it was rolled back');
+      }
+      return results;
+    } finally {
+      await this.#session.rollBack();
+    }
+  }
+
+  async *read(statements: readonly Statement[], options: TransactionOptions): AsyncGenerator<RowBatch> {
+    try {
+      await this.#session.wire.results(this.#session.begin(options));
+      for (const [i, statement] of statements.entries()) {
+        if (i < statements.length - 1) await asStatement(i, this.#execute(statement, { maxRows: 0 }));
+        else yield* readCursor(this.#session, statement, i);
+      }
+    } finally {
+      await this.#session.rollBack();
+    }
+  }
+
+  sender(options: SenderOptions): RowSender {
+    return new PostgresRowSender(this.#session, options);
+  }
+
+  async reset(): Promise<void> {
+    if (this.isBroken) return;
+    const commands = ['reset role', 'reset all', 'discard temp', 'select pg_advisory_unlock_all()'];
+    const { failure } = await this.#session.wire.send([new Flight().commands(commands)]);
+    if (failure) await this.close();
+  }
+
+  async endSessions(label: string): Promise<string[]> {
+    if (this.#session.isShared) return [];
+    const sessions = sql`from pg_stat_activity where application_name = ${applicationName(label)} and pid <> pg_backend_pid()`;
+    try {
+      await this.commit([sql`select pg_terminate_backend(pid) ${sessions}`]);
+      return [];
+    } catch (error) {
+      if (!isFailure(error, 'privilege')) throw error;
+      const [result] = await this.commit([sql`select pid, usename ${sessions}`]);
+      return (result?.rows ?? []).map(
+        ([pid, user]) => `backend ${pid} of role ${user} (select pg_terminate_backend(${pid}))`,
+      );
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#session.wire.close();
+  }
+
+  async #execute(statement: Statement, { maxRows, keys }: ExecuteOptions = {}): Promise<Result> {
+    const { wire } = this.#session;
+    const parsed = await settleTypes(wire, statement, '', keys ? `\nreturning ${keys.map(columnName).join(', ')}` : '');
+    // A statement that is cut short never reports how many rows it changed, so only a query is.
+    const stopAfter = /\b(?:insert|update|delete|merge)\b/i.test(parsed.text) ? 0 : (maxRows ?? 0);
+    try {
+      const [result] = await wire.results(new Flight().query(parsed, statement.cells, stopAfter), {
+        keepRows: maxRows,
+      });
+      return result as Result;
+    } catch (error) {
+      throw locate(error, statement);
+    }
+  }
+
+  /** Calls `giveUp` if `work` takes longer than `seconds`, unless that is 0. The embedded database has no limits. */
+  async #within<T>(seconds: number, giveUp: () => void, work: Promise<T>): Promise<T> {
+    if (seconds === 0 || this.#session.isShared) return work;
+    let isDone = false;
+    // After a blocked event loop, timers run before the answer that has been waiting is read.
+    const timer = setTimeout(() => setImmediate(() => isDone || giveUp()), seconds * 1000);
+    try {
+      return await work;
+    } finally {
+      isDone = true;
+      clearTimeout(timer);
+    }
+  }
+}

@@ -1,0 +1,51 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Connection, Driver, ServerSettings } from '../database/port.ts';
+import { messageOf } from '../errors/daybook-error.ts';
+import { raw, sql } from '../sql/statement.ts';
+import { allowsPlainText, clientConfig } from './client-config.ts';
+import { PostgresConnection } from './connection.ts';
+import { Session } from './session.ts';
+
+const LOCK_RETRY_MS = 50;
+
+export function openServerDriver(settings: ServerSettings): Driver {
+  const config = clientConfig(settings);
+
+  async function connect(): Promise<Connection> {
+    const session = await Session.open(config, false).catch((error) => {
+      if (!allowsPlainText(settings.url) || !messageOf(error).includes('does not support SSL')) throw error;
+      return Session.open({ ...config, ssl: false }, false);
+    });
+    return new PostgresConnection(session);
+  }
+
+  // The lock lasts for a transaction on a connection of its own, which works behind a pooler too. Neither the
+  // holder nor a waiter keeps a snapshot, for `create index concurrently` would wait for that forever.
+  async function withLock<T>(name: string, work: () => Promise<T>): Promise<T> {
+    const tryLock = sql`select pg_try_advisory_xact_lock(hashtextextended(concat(current_schema(), ${name}::text), 0))`;
+    const connection = await connect();
+    try {
+      for (;;) {
+        const done = await connection.transaction({ timeoutSeconds: 0 }, async (tx) => {
+          const [, lock] = await tx.run([
+            raw('set transaction isolation level read committed'),
+            tryLock,
+            raw('show timezone'),
+          ]);
+          return lock?.rows[0]?.[0] === 't' ? { outcome: await work() } : undefined;
+        });
+        if (done) return done.outcome;
+        await sleep(LOCK_RETRY_MS);
+      }
+    } finally {
+      await connection.close();
+    }
+  }
+
+  return {
+    address: `${config.host || 'localhost'}:${config.port ?? 5432}/${config.database ?? ''}`,
+    connect,
+    withLock,
+    close: async () => {},
+  };
+}

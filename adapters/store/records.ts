@@ -1,0 +1,118 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Database } from '../database/database.ts';
+import { DatabaseFailure, isFailure } from '../database/failure.ts';
+import type { Result, TransactionOptions } from '../database/port.ts';
+import { codes } from '../errors/codes.ts';
+import { DaybookError } from '../errors/daybook-error.ts';
+import { type Statement, sql } from '../sql/statement.ts';
+import { type Cell, Exact } from '../values/value.ts';
+
+// Long enough for a database to restart.
+const OUTAGE_PATIENCE_MS = 15_000;
+const MAX_MESSAGE_LENGTH = 4000;
+// Oracle reads an empty string as null, which a key may not be.
+const NO_TENANT = '*';
+
+export interface JobKey {
+  readonly app: string;
+  readonly jobId: string;
+  readonly tenant?: string | undefined;
+}
+
+export type Fields = Readonly<Record<string, Cell>>;
+
+export function keyColumns({ app, jobId, tenant }: JobKey): Record<string, string> {
+  return { app_name: app, job_id: jobId, tenant_id: tenant ?? NO_TENANT };
+}
+
+export function matchesKey({ app, jobId, tenant }: JobKey): Statement {
+  return sql`app_name = ${app} and job_id = ${jobId} and tenant_id = ${tenant ?? NO_TENANT}`;
+}
+
+export function keyOf(fields: Fields): JobKey {
+  const tenant = fields.tenant_id === NO_TENANT ? undefined : String(fields.tenant_id);
+  return { app: String(fields.app_name), jobId: String(fields.job_id), tenant };
+}
+
+export function date(isoDate: string): Exact {
+  return new Exact('date', isoDate);
+}
+
+export function optionalNumber(cell: Cell | undefined): number | undefined {
+  return cell === null || cell === undefined ? undefined : Number(cell);
+}
+
+/** Text that every database can hold, so that a failure can always be recorded. */
+export function storable(message: string | undefined): string | undefined {
+  if (message === undefined) return undefined;
+  const half = MAX_MESSAGE_LENGTH / 2;
+  const short = message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, half)} […] ${message.slice(-half)}` : message;
+  return short.toWellFormed().replaceAll('\0', '\uFFFD');
+}
+
+export function fieldsOf(result: Result | undefined): Fields[] {
+  return (result?.rows ?? []).map((row) =>
+    Object.fromEntries(result?.columns.map(({ name }, i) => [name.toLowerCase(), row[i] ?? null]) ?? []),
+  );
+}
+
+/**
+ * Reads and writes Daybook's tables in one database, riding out a short outage. A write may be sent twice, so each
+ * must be harmless to repeat, or fail by a guard or a key.
+ */
+export class Records {
+  readonly database: Database;
+  #lastOutageAt = -Infinity;
+
+  constructor(database: Database) {
+    this.database = database;
+  }
+
+  get msSinceOutage(): number {
+    return performance.now() - this.#lastOutageAt;
+  }
+
+  async select(statement: Statement): Promise<Fields[]> {
+    return fieldsOf((await this.write([statement]))[0]);
+  }
+
+  /** Undefined when a guard or a key refused the transaction. */
+  async tryWrite(statements: readonly Statement[]): Promise<Result[] | undefined> {
+    try {
+      return await this.write(statements);
+    } catch (error) {
+      if (error instanceof DaybookError && (isFailure(error.cause, 'guard') || isFailure(error.cause, 'duplicate')))
+        return undefined;
+      throw error;
+    }
+  }
+
+  write(statements: readonly Statement[], options?: TransactionOptions): Promise<Result[]> {
+    return this.retrying(() => this.database.commit(statements, options));
+  }
+
+  async retrying<T>(work: () => Promise<T>): Promise<T> {
+    let deadline: number | undefined;
+    for (let pauseMs = 10; ; pauseMs = Math.min(pauseMs * 2, 1000)) {
+      try {
+        return await work();
+      } catch (error) {
+        const isOutage =
+          isFailure(error, 'connection') || (error instanceof DaybookError && error.code === codes.unreachable);
+        if (isOutage) this.#lastOutageAt = performance.now();
+        deadline ??= performance.now() + OUTAGE_PATIENCE_MS;
+        if (!isOutage || performance.now() > deadline) throw storeError(this.database, error);
+        await sleep(pauseMs);
+      }
+    }
+  }
+}
+
+export function storeError({ name }: Database, cause: unknown): unknown {
+  if (!(cause instanceof DatabaseFailure)) return cause;
+  return new DaybookError(
+    codes.storeFailed,
+    `Daybook's tables in datasource '${name}' could not be used: ${cause.message}.`,
+    { cause },
+  );
+}

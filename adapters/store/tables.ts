@@ -1,0 +1,109 @@
+import type { Dialect } from '../database/port.ts';
+
+/** Tables that are versioned together. Each entry of `migrations` raises the version by one. */
+export interface Component {
+  readonly name: string;
+  readonly migrations: readonly ((dialect: Dialect) => readonly string[])[];
+}
+
+const ID = 'varchar(36)';
+const NAME = 'varchar(200)';
+const WORD = 'varchar(20)';
+const JOB_KEY = `app_name ${NAME} not null, job_id ${NAME} not null, tenant_id ${NAME} not null`;
+
+function table(name: string, ...columns: string[]): string {
+  return `create table ${name} (\n  ${columns.join(',\n  ')}\n)`;
+}
+
+export const VERSION_TABLE = table(
+  'tql_schema_version',
+  `component ${WORD} not null primary key`,
+  'version integer not null',
+);
+
+/** In every database that jobs write to, because these rows commit with the work that they describe. */
+export const progressTables: Component = {
+  name: 'progress',
+  migrations: [
+    ({ columnTypes: { longText, bigint, instant } }) => [
+      table(
+        'tql_job_checkpoint',
+        'checkpoint_id varchar(64) not null primary key',
+        JOB_KEY,
+        `business_date date not null, step_id ${NAME} not null, kind ${WORD} not null`,
+        `owner_id ${ID} not null, lineage_id ${ID} not null, token ${ID}`,
+        `params ${longText} not null, reader ${longText}`,
+        `last_key ${longText}, written_rows ${bigint} not null, skipped_rows ${bigint} not null`,
+        `outcome ${longText}, updated_at ${instant} not null`,
+      ),
+      table(
+        'tql_job_skips',
+        `lineage_id ${ID} not null, step_id ${NAME} not null, row_position ${bigint} not null`,
+        `execution_id ${ID} not null, row_key ${longText}, message ${longText}, created_at ${instant} not null`,
+        'primary key (lineage_id, step_id, row_position)',
+      ),
+    ],
+  ],
+};
+
+/** On `main` alone. */
+export const engineTables: Component = {
+  name: 'engine',
+  migrations: [
+    ({ columnTypes: { longText, bigint, instant }, tuneBulkColumn }) => [
+      table('tql_job_lock', JOB_KEY, `start_count ${bigint} not null`, 'primary key (app_name, job_id, tenant_id)'),
+      table(
+        'tql_job_execution',
+        `execution_id ${ID} not null primary key`,
+        JOB_KEY,
+        `run_number ${bigint} not null, business_date date not null, params ${longText} not null`,
+        `trigger_type ${WORD} not null, source_id ${ID}, lineage_id ${ID} not null, datasource ${NAME} not null`,
+        `status ${WORD} not null, exit_message ${longText}, transition_count integer not null`,
+        `start_time ${instant} not null, end_time ${instant}, cancel_requested ${instant}`,
+        `owner_node ${NAME} not null, owner_process varchar(500) not null`,
+        `heartbeat_at ${instant} not null, liveness_window_ms ${bigint} not null`,
+      ),
+      'create index tql_execution_by_date on tql_job_execution (app_name, job_id, business_date, run_number)',
+      'create index tql_execution_by_status on tql_job_execution (status, app_name, job_id)',
+      'create index tql_execution_by_job on tql_job_execution (app_name, job_id, start_time)',
+      'create index tql_execution_by_time on tql_job_execution (app_name, start_time)',
+      table(
+        'tql_step_execution',
+        `execution_id ${ID} not null, step_id ${NAME} not null, step_number integer not null`,
+        `status ${WORD} not null, start_time ${instant} not null, end_time ${instant}`,
+        `affected_rows ${bigint}, skipped_rows ${bigint}, message ${longText}, result ${longText}`,
+        'primary key (execution_id, step_id)',
+      ),
+      table(
+        'tql_job_transition',
+        `execution_id ${ID} not null, transition_id ${ID} not null, transition_number integer not null`,
+        `occurred_at ${instant} not null, event ${WORD} not null, from_status ${WORD} not null, to_status ${WORD} not null`,
+        `step_id ${NAME}, node ${NAME} not null`,
+        'primary key (execution_id, transition_id)',
+      ),
+      table(
+        'tql_job_promise',
+        `parent_id ${ID} not null`,
+        JOB_KEY,
+        `business_date date not null, created_at ${instant} not null`,
+        'primary key (parent_id, job_id)',
+      ),
+      table(
+        'tql_spool',
+        `spool_id ${ID} not null primary key, execution_id ${ID} not null`,
+        `column_list ${longText}, row_count ${bigint}, created_at ${instant} not null`,
+      ),
+      table(
+        'tql_spool_page',
+        `spool_id ${ID} not null, end_row ${bigint} not null, page ${longText} not null`,
+        'primary key (spool_id, end_row)',
+      ),
+      ...tuneBulkColumn('tql_spool_page', 'page'),
+      table(
+        'tql_doc_sequence',
+        `app_name ${NAME} not null, name ${NAME} not null, last_value ${bigint} not null`,
+        'primary key (app_name, name)',
+      ),
+    ],
+  ],
+};
