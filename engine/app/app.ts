@@ -1,0 +1,58 @@
+import { codes } from '../../adapters/errors/codes.ts';
+import { DaybookError } from '../../adapters/errors/daybook-error.ts';
+import { AppFolder } from '../../adapters/files/app-folder.ts';
+import { Config } from '../config/config.ts';
+import { DatasourceConfig, type MainConnection } from '../config/datasource-config.ts';
+import { checkConfigKeys } from '../config/known-keys.ts';
+import type { Environment } from '../config/placeholders.ts';
+import { readSettings } from '../config/settings.ts';
+import { JobCatalogue } from '../jobs/job-catalogue.ts';
+import type { AppParts } from '../jobs/site.ts';
+import { Findings } from './findings.ts';
+
+export interface AppOptions {
+  /** The app's folder. */
+  readonly app: string;
+  /** The profile under `config/env/`. Defaults to `TESSERAQL_ENV`. */
+  readonly env?: string | undefined;
+  /** The variables that placeholders see. Defaults to `process.env`. */
+  readonly variables?: Environment | undefined;
+  readonly main?: MainConnection | undefined;
+}
+
+export interface App extends AppParts {
+  readonly config: Config;
+  readonly jobs: JobCatalogue;
+  /** Settings that Daybook does not read. */
+  readonly unreadSettings: readonly string[];
+}
+
+function openFolder(path: string): AppFolder {
+  const folder = new AppFolder(path);
+  if (folder.isFolder('config') || folder.isFolder('batch')) return folder;
+  const problem = folder.isFolder('.') ? 'has neither a config nor a batch folder' : 'is not a folder';
+  throw new DaybookError(
+    codes.appNotLoadable,
+    `There is no app in ${folder.home}: it ${problem}. Name the app's folder with --app.`,
+  );
+}
+
+/** Reads an app. Undefined if its configuration has errors, which are then in `findings`; a job's are in the catalogue. */
+export function inspectApp(options: AppOptions, findings: Findings): App | undefined {
+  return findings.attempt(undefined, () => {
+    const folder = openFolder(options.app);
+    const config = new Config(folder, options.env, options.variables ?? process.env);
+    const unreadSettings = [...new Set(config.layers.flatMap((layer) => checkConfigKeys(layer, findings)))];
+    if (findings.errors.length > 0) return undefined;
+    const settings = readSettings(config, folder.home);
+    const parts = { folder, settings, datasources: new DatasourceConfig(config, settings.workFolder, options.main) };
+    return { ...parts, config, unreadSettings, jobs: new JobCatalogue(parts) };
+  });
+}
+
+export function loadApp(options: AppOptions): App {
+  const findings = new Findings();
+  const app = inspectApp(options, findings);
+  if (!app) throw findings.errors[0];
+  return app;
+}

@@ -1,0 +1,77 @@
+import { codes } from '../../adapters/errors/codes.ts';
+import { nearest, nearMiss } from '../../adapters/errors/suggest.ts';
+import type { Findings } from '../app/findings.ts';
+import { isMapping, type YamlDocument } from '../app/yaml-document.ts';
+
+/** `*` stands for any name. Nothing is checked inside `true`. */
+interface KeyTree {
+  readonly [key: string]: KeyTree | true;
+}
+
+const leaves = (names: string): KeyTree => Object.fromEntries(names.split(' ').map((name) => [name, true]));
+
+const READ: KeyTree = {
+  app: leaves('name work'),
+  sql: leaves('timeoutSeconds'),
+  resultMaterialization: leaves('maxRows onOverflow'),
+  batch: { ...leaves('nodeId reaperInterval slaSweepInterval'), heartbeat: leaves('interval livenessWindow') },
+  shutdown: leaves('timeout forceOnTimeout'),
+  migrations: leaves('enabled historyName'),
+  datasources: {
+    '*': leaves(
+      'jdbcUrl url username password dialect maximumPoolSize connectionTimeoutMillis minimumIdle idleTimeoutMillis ' +
+        'maxLifetimeMillis keepaliveTimeMillis leakDetectionThresholdMillis duckdb',
+    ),
+  },
+};
+
+// Part of the format, and so no misspelling, though nothing here reads them.
+const UNREAD =
+  'http outbox messaging notifications connectors files temp transfers retention metrics diagnostics security duckdb'.split(
+    ' ',
+  );
+
+/**
+ * Reports near misses of the keys that Daybook reads, since a misspelt `datasources` would send a run to the wrong
+ * database. Returns the other keys that it does not read.
+ */
+export function checkConfigKeys(layer: YamlDocument, findings: Findings): string[] {
+  const unread: string[] = [];
+
+  function check(value: unknown, known: KeyTree, path: readonly string[]): void {
+    for (const [key, inner] of Object.entries(isMapping(value) ? value : {})) {
+      const here = [...path, key];
+      const expected = Object.hasOwn(known, key) ? known[key] : known['*'];
+      if (expected) {
+        if (expected !== true) check(inner, expected, here);
+        continue;
+      }
+      const names = Object.keys(known);
+      const [head = ''] = key.split('.');
+      // Every key of a datasource is ours, so any stranger there is a mistake.
+      const meant = path[1] === 'datasources' ? nearest(key, names) : nearMiss(key, names);
+      if (names.includes(head)) {
+        findings.error(
+          codes.unknownKey,
+          `'${key}' is one key with dots in it. Write it as nested keys.`,
+          layer.placeOf(here),
+        );
+      } else if (path.length === 0 && key === 'datasources') {
+        findings.error(codes.unknownKey, `'${key}' belongs under 'tesseraql'. Indent it.`, layer.placeOf(here));
+      } else if (meant && !(path.length === 1 && UNREAD.includes(key))) {
+        findings.error(
+          codes.unknownKey,
+          `There is no setting '${here.join('.')}'. The nearest valid key is '${meant}'.`,
+          layer.placeOf(here),
+        );
+      } else if (path.length > 0) {
+        if (key === 'datasources')
+          findings.error(codes.unknownKey, `'${key}' belongs directly under 'tesseraql'.`, layer.placeOf(here));
+        else unread.push(here.join('.'));
+      }
+    }
+  }
+
+  check(layer.data, { tesseraql: READ }, []);
+  return unread;
+}

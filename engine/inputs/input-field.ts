@@ -1,0 +1,184 @@
+import { type Code, codes } from '../../adapters/errors/codes.ts';
+import { DaybookError, messageOf } from '../../adapters/errors/daybook-error.ts';
+import { fromHost } from '../../adapters/values/host-values.ts';
+import { opened, parseJson, textOf } from '../../adapters/values/structured.ts';
+import { Exact, isList, isNumber, numberOf, type Value } from '../../adapters/values/value.ts';
+import { areEqual, compare } from '../expressions/comparison.ts';
+import { wholeMatch } from '../expressions/functions.ts';
+import { parseExpression } from '../expressions/parse-expression.ts';
+import type { Expression } from '../expressions/syntax.ts';
+import { dateReader } from './date-pattern.ts';
+import type { FieldDocument, InputType } from './input-schema.ts';
+import { numberReader, readDecimal } from './number-pattern.ts';
+
+/** A value breaks a rule. `rule` is the field error's code; the message follows the field's name. */
+export class RuleBroken extends Error {
+  readonly rule: string;
+
+  constructor(rule: string, message: string) {
+    super(message);
+    this.rule = rule;
+  }
+}
+
+export interface InputField {
+  readonly type: InputType;
+  readonly isRequired: boolean;
+  readonly requiredWhen: Expression | undefined;
+  readonly isWritable: boolean;
+  /** Its values are listed under `enum`. */
+  readonly isListed: boolean;
+  readonly defaultValue: Value;
+  /** Gives a value the field's type and checks it. Throws RuleBroken. */
+  convert(value: Value): Value;
+}
+
+interface Reader {
+  readonly wanted: string;
+  read(text: string): Value | undefined;
+}
+
+const STRING_FORMATS: ReadonlyMap<string, (text: string) => boolean> = new Map([
+  ['email', (text: string) => /^[^\s@]+@[^\s@.]+(?:\.[^\s@.]+)+$/.test(text)],
+  ['uuid', (text: string) => /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i.test(text)],
+  ['url', (text: string) => /^https?:\/\/[^\s/]\S*$/i.test(text) && URL.canParse(text)],
+]);
+
+function declared<T>(code: Code, key: string, build: () => T): T {
+  try {
+    return build();
+  } catch (cause) {
+    throw new DaybookError(code, `'${key}' cannot be used: ${messageOf(cause).replace(/\.$/, '')}.`, { cause });
+  }
+}
+
+function readerOf(type: InputType, format: string | undefined): Reader {
+  switch (type) {
+    case 'integer':
+      return {
+        wanted: 'a whole number that fits 64 bits',
+        read: (text) => [numberOf(text.replace(/^\+(?=\d)/, ''))].find((number) => number.type === 'bigint'),
+      };
+    case 'number':
+      return format
+        ? { wanted: `a number like ${format}`, read: numberReader(format) }
+        : { wanted: 'a number like 1234.50', read: readDecimal };
+    case 'boolean':
+      return {
+        wanted: 'true or false',
+        read: (text) => [true, false].find((flag) => String(flag) === text.toLowerCase()),
+      };
+    case 'date':
+      return { wanted: `a date like ${format ?? 'yyyy-MM-dd'}`, read: dateReader('date', format ?? 'yyyy-MM-dd') };
+    case 'datetime': {
+      const read = dateReader('timestamp', format ?? 'yyyy-MM-dd HH:mm:ss');
+      return {
+        wanted: `a date and time like ${format ?? 'yyyy-MM-dd HH:mm:ss'}`,
+        read: format ? read : (text) => withFraction(text, read),
+      };
+    }
+    default:
+      if (format !== undefined && !STRING_FORMATS.has(format))
+        throw new SyntaxError('on a string it is email, uuid or url');
+      return { wanted: 'text', read: (text) => text };
+  }
+}
+
+/** The default pattern also takes ISO 8601's `T` and fraction, which cannot be misread. */
+function withFraction(text: string, read: (text: string) => Exact | undefined): Exact | undefined {
+  const [, whole = '', fraction = ''] = /^(.*?)(\.\d{1,6})?$/s.exec(text) ?? [];
+  const timestamp = read(whole.replace('T', ' '));
+  return timestamp && new Exact(timestamp.type, timestamp.text + fraction);
+}
+
+function scalarConverter(field: FieldDocument): (value: Value) => Value {
+  const { type = 'string', format, minLength, maxLength } = field;
+  const { wanted, read } = declared(codes.badFormat, 'format', () => readerOf(type, format));
+  const pattern =
+    field.pattern === undefined
+      ? undefined
+      : declared(codes.badPattern, 'pattern', () => wholeMatch(String(field.pattern)));
+  const [min, max] = [field.min, field.max].map((bound) =>
+    bound === undefined ? undefined : readDecimal(String(bound)),
+  );
+
+  const typed = (value: Value): Value => {
+    const isScalar = typeof value !== 'object' || value instanceof Exact;
+    // A number that arrives as one needs no pattern.
+    const result =
+      type === 'number' && isNumber(value)
+        ? readDecimal(value.text)
+        : read(type === 'string' ? textOf(value) : textOf(value).trim());
+    if (isScalar && result !== undefined) return result;
+    throw new RuleBroken(
+      type,
+      `must be ${wanted}, not ${isScalar ? `'${textOf(value).slice(0, 80)}'` : 'a list or a map'}`,
+    );
+  };
+  const allowed = declared(codes.badValue, 'enum', () => field.enum?.map((option) => typed(fromHost(option))));
+
+  return (given) => {
+    const value = typed(given);
+    const text = typeof value === 'string' ? value : undefined;
+    const rules: [broken: boolean | undefined, rule: string, message: string][] = [
+      [min && isNumber(value) && compare(value, min) < 0, 'min', `must be at least ${field.min}`],
+      [max && isNumber(value) && compare(value, max) > 0, 'max', `must be at most ${field.max}`],
+      [text !== undefined && text.length < (minLength ?? 0), 'minLength', `must have at least ${minLength} characters`],
+      [
+        text !== undefined && text.length > (maxLength ?? Infinity),
+        'maxLength',
+        `must have at most ${maxLength} characters`,
+      ],
+      [text !== undefined && pattern?.test(text) === false, 'pattern', `must match ${field.pattern}`],
+      [
+        text !== undefined && STRING_FORMATS.get(format ?? '')?.(text) === false,
+        format ?? '',
+        `must be a valid ${format}`,
+      ],
+      [allowed?.every((option) => !areEqual(option, value)), 'enum', `must be one of ${field.enum?.join(', ')}`],
+    ];
+    const [, rule, message] = rules.find(([broken]) => broken) ?? [];
+    if (rule !== undefined) throw new RuleBroken(rule, String(message));
+    return value;
+  };
+}
+
+function listConverter({ items }: FieldDocument): (value: Value) => Value {
+  const convertItem = items && scalarConverter(items);
+  return (given) => {
+    let list: Value;
+    try {
+      list = typeof given === 'string' ? fromHost(parseJson(given)) : opened(given);
+    } catch {
+      list = null;
+    }
+    if (!isList(list)) throw new RuleBroken('type', 'must be a JSON array, such as ["a","b"]');
+    return list.map((item, i) => {
+      try {
+        if (convertItem && item === null) throw new RuleBroken(items.type ?? 'string', 'must not be null');
+        return convertItem ? convertItem(item) : item;
+      } catch (error) {
+        throw error instanceof RuleBroken ? new RuleBroken(error.rule, `item ${i + 1} ${error.message}`) : error;
+      }
+    });
+  };
+}
+
+export function compileField(field: FieldDocument): InputField {
+  const convert = field.type === 'array' ? listConverter(field) : scalarConverter(field);
+  const { requiredWhen } = field;
+  return {
+    type: field.type ?? 'string',
+    isRequired: field.required ?? false,
+    requiredWhen:
+      requiredWhen === undefined
+        ? undefined
+        : declared(codes.badRequiredWhen, 'requiredWhen', () => parseExpression(requiredWhen)),
+    isWritable: field.writable ?? true,
+    isListed: field.enum !== undefined,
+    defaultValue: declared(codes.badValue, 'default', () =>
+      field.default == null ? null : convert(fromHost(field.default)),
+    ),
+    convert,
+  };
+}

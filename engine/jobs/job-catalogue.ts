@@ -1,0 +1,106 @@
+import { codes } from '../../adapters/errors/codes.ts';
+import { DaybookError, type Place } from '../../adapters/errors/daybook-error.ts';
+import { suggestion } from '../../adapters/errors/suggest.ts';
+import { type Finding, Findings } from '../app/findings.ts';
+import { isMapping, MAX_DOCUMENT_MIB, YamlDocument } from '../app/yaml-document.ts';
+import type { Job } from './job.ts';
+import { loadJob } from './load-job.ts';
+import type { AppParts } from './site.ts';
+
+/** A job's file. Even of a broken one the id and the parent are wanted, so that asking for it names its fault. */
+interface Entry {
+  readonly file: string;
+  readonly id: string | undefined;
+  readonly after: string | undefined;
+  readonly job: Job | undefined;
+  readonly findings: Findings;
+  placeOf(...path: string[]): Place;
+}
+
+function loadEntry(file: string, app: AppParts): Entry {
+  const findings = new Findings();
+  const text = findings.attempt(undefined, () => app.folder.read(file, MAX_DOCUMENT_MIB));
+  const document = text === undefined ? undefined : findings.attempt(undefined, () => new YamlDocument(text, file));
+  const { id, trigger } = isMapping(document?.data)
+    ? document.data
+    : {
+        id: /^id: *["']?([^\s"']+)/m.exec(text ?? '')?.[1],
+        trigger: { after: /^[^#\n]*\bafter: *["']?([^\s"',}]+)/m.exec(text ?? '')?.[1] },
+      };
+  return {
+    file,
+    id: typeof id === 'string' ? id : undefined,
+    after: isMapping(trigger) && typeof trigger.after === 'string' ? trigger.after : undefined,
+    job: document && loadJob(document, app, findings),
+    findings,
+    placeOf: (...path) => document?.placeOf(path) ?? { file },
+  };
+}
+
+/** The jobs under `batch/`. A broken document blocks itself; the others run. */
+export class JobCatalogue {
+  readonly #entries: readonly Entry[];
+  readonly #byId = new Map<string, Entry>();
+
+  constructor(app: AppParts) {
+    const files = app.folder.files('batch').filter((file) => file.endsWith('.yml'));
+    this.#entries = files.map((file) => loadEntry(file, app));
+    for (const entry of this.#entries) this.#register(entry);
+    for (const entry of this.#entries) this.#checkChain(entry);
+  }
+
+  get findings(): Finding[] {
+    return this.#entries.flatMap(({ findings }) => findings.all);
+  }
+
+  /** The jobs that can run, in path order. */
+  get runnable(): Job[] {
+    return this.#entries.flatMap(({ job, findings }) => (job && findings.errors.length === 0 ? job : []));
+  }
+
+  /** Throws if there is no such job, or with the first fault of its document. */
+  get(id: string): Job {
+    const entry = this.#byId.get(id);
+    if (!entry) {
+      const unread = this.#entries.find((candidate) => candidate.id === undefined)?.findings.errors[0];
+      const hint = unread
+        ? ` It may be in a file that cannot be read: ${unread.message}`
+        : suggestion(id, this.#byId.keys());
+      throw new DaybookError(codes.unknownTarget, `Unknown job '${id}'.${hint}`);
+    }
+    const [fault] = entry.findings.errors;
+    if (fault) throw fault;
+    return entry.job as Job;
+  }
+
+  /** The ids of the jobs chained after one, broken ones too: a broken link must be heard of. */
+  childrenOf(id: string): string[] {
+    return [...this.#byId].filter(([, { after }]) => after === id).map(([childId]) => childId);
+  }
+
+  #register(entry: Entry): void {
+    if (entry.id === undefined) return;
+    const first = this.#byId.get(entry.id);
+    if (!first) {
+      this.#byId.set(entry.id, entry);
+      return;
+    }
+    for (const [one, other] of [
+      [first, entry],
+      [entry, first],
+    ] as const) {
+      one.findings.error(codes.duplicateId, `The id '${entry.id}' is also that of ${other.file}.`, one.placeOf('id'));
+    }
+  }
+
+  #checkChain(entry: Entry): void {
+    if (entry.after === undefined) return;
+    const fault = (text: string): void => entry.findings.error(codes.badChain, text, entry.placeOf('trigger', 'after'));
+    if (!this.#byId.has(entry.after))
+      fault(`There is no job '${entry.after}' to follow.${suggestion(entry.after, this.#byId.keys())}`);
+    const ancestors = new Set<Entry>();
+    for (let next = this.#byId.get(entry.after); next && !ancestors.has(next); next = this.#byId.get(next.after ?? ''))
+      ancestors.add(next);
+    if (ancestors.has(entry)) fault(`The chain loops: ${[entry, ...ancestors].map(({ id }) => id).join(' after ')}.`);
+  }
+}

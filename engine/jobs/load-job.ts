@@ -1,0 +1,112 @@
+import { codes } from '../../adapters/errors/codes.ts';
+import type { Findings } from '../app/findings.ts';
+import { validate } from '../app/schema-parts.ts';
+import { isMapping, type YamlDocument } from '../app/yaml-document.ts';
+import { MAIN } from '../config/datasource-config.ts';
+import { checkPath, type Shape, shapeOf } from '../expressions/context-shape.ts';
+import { pathsOf } from '../expressions/syntax.ts';
+import { compileField, type InputField } from '../inputs/input-field.ts';
+import { isChunk, type Job, type Step, type Trigger } from './job.ts';
+import { codeOfJobFault, type JobDocument, jobSchema } from './job-schema.ts';
+import type { StepScope } from './load-sql.ts';
+import { loadStep, resultShape } from './load-step.ts';
+import { type AppParts, Site } from './site.ts';
+import { tableEmptiedUnder } from './step-effects.ts';
+
+const BATCH = shapeOf({ businessDate: 'leaf', executionId: 'leaf', resuming: 'leaf' });
+
+function loadTrigger(trigger: JobDocument['trigger'], site: Site): Trigger {
+  const { schedule, after } = trigger ?? {};
+  const kinds = Object.keys(trigger ?? {});
+  if (kinds.length > 1)
+    site.error(codes.badTrigger, `A job has one trigger, and this one declares ${kinds.join(' and ')}.`);
+  else site.refuseUnsupported(trigger, ['poll']);
+  site.at('schedule').refuseUnsupported(schedule, ['calendar', 'runOn', 'dayOfMonth', 'shift']);
+  if (schedule && (schedule.cron === undefined) === (schedule.fixedDelay === undefined)) {
+    site.at('schedule').error(codes.badTrigger, 'A schedule needs either cron or fixedDelay.');
+  }
+  if (after !== undefined) return { kind: 'after', jobId: after };
+  if (schedule?.cron !== undefined) return { kind: 'cron', expression: schedule.cron };
+  return schedule?.fixedDelay === undefined ? { kind: 'demand' } : { kind: 'fixedDelay', delay: schedule.fixedDelay };
+}
+
+function paramsShape(input: JobDocument['input']): Shape {
+  if (!input) return 'open';
+  return new Map<string, Shape>([...Object.keys(input), 'businessDate'].map((name) => [name, 'leaf']));
+}
+
+function loadInputs(input: NonNullable<JobDocument['input']>, site: Site): Map<string, InputField> {
+  const params = paramsShape(input);
+  const visible = new Map([
+    ...(params as ReadonlyMap<string, Shape>),
+    ...shapeOf({ params, query: params, body: params }),
+  ]);
+  const inputs = new Map<string, InputField>();
+  for (const [name, declared] of Object.entries(input)) {
+    site.at(name).refuseUnsupported(declared, ['domain', 'codes', 'policy']);
+    const field = site.at(name).attempt(() => compileField(declared ?? {}));
+    if (field) inputs.set(name, field);
+    for (const path of field?.requiredWhen ? pathsOf(field.requiredWhen) : []) {
+      site.at(name, 'requiredWhen').attempt(() => checkPath(visible, path));
+    }
+  }
+  return inputs;
+}
+
+function loadSteps({ pipeline, input }: JobDocument, scope: Omit<StepScope, 'context'>, site: Site): Step[] {
+  const results = new Map<string, Shape>();
+  const context = shapeOf({ params: paramsShape(input), batch: BATCH, steps: results });
+  const steps = (pipeline ?? []).flatMap((declared, i) => {
+    if (results.has(declared.id)) site.at(i, 'id').error(codes.duplicateId, `Two steps are called '${declared.id}'.`);
+    const step = loadStep(declared, i + 1, { ...scope, context }, site.at(i));
+    results.set(declared.id, resultShape(step?.work));
+    return step ?? [];
+  });
+  for (const chunk of steps.filter(isChunk).filter(({ work }) => work.isResumable)) {
+    for (const step of steps) {
+      const table = tableEmptiedUnder(step, chunk);
+      if (table === undefined) continue;
+      site.findings.warning(
+        codes.emptiesWriterTable,
+        `Step '${step.id}' empties ${table}, which '${chunk.id}' fills, so a run that resumes '${chunk.id}' must not repeat it. ` +
+          'Say so with when: "!batch.resuming".',
+        site.at(step.number - 1).place(),
+      );
+    }
+  }
+  return steps;
+}
+
+/** Reads one job document and its SQL. The job may be run only if `findings` gains no error. */
+export function loadJob(document: YamlDocument, app: AppParts, findings: Findings): Job | undefined {
+  const site = new Site(document, findings);
+  if (isMapping(document.data) && 'params' in document.data) {
+    return site
+      .at('params')
+      .error(codes.retiredKey, "A job's parameters are declared under 'input', no longer under 'params'.");
+  }
+  const job = validate(jobSchema, document, findings, codeOfJobFault);
+  if (!job) return undefined;
+
+  const isUnsupported = site.refuseUnsupported(job, job.perTenant ? ['import', 'perTenant'] : ['import']);
+  if (!job.pipeline?.length && !isUnsupported)
+    site.at('pipeline').error(codes.noWork, 'The job has no steps. List them under pipeline:.');
+  const trigger = loadTrigger(job.trigger, site.at('trigger'));
+  const datasource = job.datasource ?? MAIN;
+  if (isUnsupported || !site.at('datasource').attempt(() => app.datasources.dialectOf(datasource))) return undefined;
+
+  const inputs = job.input ? loadInputs(job.input, site.at('input')) : undefined;
+  const businessDateInput = inputs?.get('businessDate');
+  inputs?.delete('businessDate');
+  const steps = loadSteps(job, { ...app, datasource, inputs }, site.at('pipeline'));
+  return {
+    id: job.id,
+    recipe: job.recipe,
+    datasource,
+    trigger,
+    overlap: job.overlap,
+    inputs,
+    businessDateInput,
+    steps,
+  };
+}

@@ -1,0 +1,8 @@
+// What operators' tools need beyond the public API. Not exported from the package.
+export { codes } from '../adapters/errors/codes.ts';
+export { formatPlace } from '../adapters/errors/daybook-error.ts';
+export { lintApp } from './app/lint.ts';
+export { describeTrigger } from './jobs/job.ts';
+export type { ExecutionDetail } from './runs/describe-execution.ts';
+export type { ExecutionSummary, Progress } from './runs/reports.ts';
+export { Runtime } from './runtime.ts';

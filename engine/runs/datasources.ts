@@ -1,0 +1,89 @@
+import { Database } from '../../adapters/database/database.ts';
+import { codes } from '../../adapters/errors/codes.ts';
+import { DaybookError, messageOf } from '../../adapters/errors/daybook-error.ts';
+import { Checkpoints } from '../../adapters/store/checkpoints.ts';
+import { ensureSchema, isSchemaCurrent } from '../../adapters/store/managed-schema.ts';
+import { storeError } from '../../adapters/store/records.ts';
+import { progressTables } from '../../adapters/store/tables.ts';
+import { type DatasourceConfig, MAIN } from '../config/datasource-config.ts';
+import type { Logger } from '../logger.ts';
+
+/** Remembers a successful result by name. A failure is tried afresh the next time. */
+function remembered<T>(results: Map<string, Promise<T>>, name: string, open: () => Promise<T>): Promise<T> {
+  const known = results.get(name);
+  if (known) return known;
+  const result = open();
+  results.set(name, result);
+  result.catch(() => results.delete(name));
+  return result;
+}
+
+/** An app's databases, each opened when it is first needed. */
+export class Datasources {
+  readonly #config: DatasourceConfig;
+  readonly #log: Logger;
+  readonly #databases = new Map<string, Promise<Database>>();
+  readonly #checkpoints = new Map<string, Promise<Checkpoints>>();
+
+  constructor(config: DatasourceConfig, log: Logger) {
+    this.#config = config;
+    this.#log = log;
+  }
+
+  database(name: string): Promise<Database> {
+    return remembered(this.#databases, name, async () => {
+      const settings = this.#config.settingsOf(name);
+      if (settings.driver.kind === 'embedded') {
+        this.#log.warn(
+          `No '${MAIN}' datasource is declared, so this uses the embedded database in ${settings.driver.folder}.`,
+        );
+      }
+      const database = await Database.open(settings, (message) => this.#log.warn(message)).catch((cause) => {
+        throw new DaybookError(codes.unreachable, `Datasource '${name}' cannot be opened: ${messageOf(cause)}.`, {
+          cause,
+        });
+      });
+      // A database that is down now is reported now, not waited for.
+      await database.bookkeeping
+        .use(async () => {})
+        .catch(async (error) => {
+          await database.close();
+          throw error;
+        });
+      return database;
+    });
+  }
+
+  /** The progress tables of a datasource, which are created if need be. */
+  checkpoints(name: string): Promise<Checkpoints> {
+    return remembered(this.#checkpoints, name, async () => {
+      const database = await this.database(name);
+      // Opening the store has seen to those of `main`.
+      if (name !== MAIN)
+        await ensureSchema(database, [progressTables]).catch((error) => Promise.reject(storeError(database, error)));
+      return Checkpoints.open(database);
+    });
+  }
+
+  /** Wherever the steps of a job on this datasource may have left checkpoints. Creates nothing. */
+  async checkpointHomes(name: string): Promise<Checkpoints[]> {
+    const main = await this.checkpoints(MAIN);
+    if (name === MAIN) return [main];
+    const hasTables = this.#checkpoints.has(name) || (await this.#hasProgressTables(await this.database(name)));
+    return hasTables ? [await this.checkpoints(name), main] : [main];
+  }
+
+  async close(): Promise<void> {
+    const opened = await Promise.allSettled(this.#databases.values());
+    await Promise.all(opened.map((result) => (result.status === 'fulfilled' ? result.value.close() : undefined)));
+  }
+
+  async #hasProgressTables(database: Database): Promise<boolean> {
+    try {
+      return await isSchemaCurrent(database, [progressTables]);
+    } catch (error) {
+      if (error instanceof DaybookError && error.code === codes.foreignSchema) return false;
+      throw storeError(database, error);
+    }
+  }
+}

@@ -1,0 +1,74 @@
+import { codes } from '../../adapters/errors/codes.ts';
+import { DaybookError } from '../../adapters/errors/daybook-error.ts';
+import type { Execution } from '../../adapters/store/executions.ts';
+import { fromStoredForm } from '../../adapters/values/stored-form.ts';
+import type { Job } from '../jobs/job.ts';
+import { keyOfJob, type Services } from './services.ts';
+import type { Intent } from './start-run.ts';
+
+export interface RerunOptions {
+  /** Pass over the steps that have finished, and keep their results. */
+  readonly fromFailedStep?: boolean | undefined;
+  /** Start an unfinished chunk over instead of resuming it. */
+  readonly restart?: boolean | undefined;
+}
+
+export async function rerunIntent(
+  services: Services,
+  job: Job,
+  source: Execution,
+  { fromFailedStep, restart }: RerunOptions,
+): Promise<Intent> {
+  const { key, businessDate, params, lineageId } = source;
+  const latest = fromFailedStep ? await services.store.executions.latest(key, businessDate, { lineageId }) : undefined;
+  if (latest?.status === 'COMPLETED') return { complete: latest };
+  // The source may be a firing that was refused for want of a parameter, or be older than the input.
+  const recorded = fromStoredForm(params);
+  const [missing] =
+    [...(job.inputs ?? [])].find(([name, { isRequired }]) => isRequired && !Object.hasOwn(recorded, name)) ?? [];
+  if (missing !== undefined) {
+    throw new DaybookError(
+      codes.badInput,
+      `Parameter '${missing}' is required, and execution ${source.id} had none. Start a new run with it.`,
+    );
+  }
+  return { job, businessDate, params, triggerType: 'rerun', source, fromFailedStep, restart };
+}
+
+export interface ResumeOptions {
+  /** The request's parameters in stored form. Throws if they are not enough to start a run. */
+  params(): string;
+  readonly areParamsGiven: boolean;
+  readonly restart?: boolean | undefined;
+}
+
+/**
+ * Continues a date's run, or starts one if there is none. Runs with other parameters than the given ones are other
+ * work; with none given, the date's latest run is meant.
+ */
+export async function resumeIntent(
+  services: Services,
+  job: Job,
+  businessDate: string,
+  options: ResumeOptions,
+): Promise<Intent> {
+  const { params, areParamsGiven, restart } = options;
+  const latest = await services.store.executions.latest(
+    keyOfJob(services, job.id),
+    businessDate,
+    areParamsGiven ? { params: params() } : {},
+  );
+  if (latest) return rerunIntent(services, job, latest, { fromFailedStep: true, restart });
+  return { job, businessDate, params: params(), triggerType: 'manual', restart };
+}
+
+/** An execution of this app. */
+export async function findExecution({ store, app }: Services, id: string): Promise<Execution> {
+  const wanted = String(id).trim().toLowerCase();
+  const execution = /^[0-9a-f-]{36}$/.test(wanted) ? await store.executions.byId(wanted) : undefined;
+  if (execution?.key.app === app.settings.appName) return execution;
+  throw new DaybookError(
+    codes.unknownTarget,
+    `Unknown execution '${String(id).slice(0, 80)}'. \`daybook job history\` lists them.`,
+  );
+}

@@ -1,0 +1,129 @@
+import { codes } from '../../adapters/errors/codes.ts';
+import { DaybookError } from '../../adapters/errors/daybook-error.ts';
+import type { Checkpoints } from '../../adapters/store/checkpoints.ts';
+import type { Execution, StepExecution, TriggerType } from '../../adapters/store/executions.ts';
+import { MAIN } from '../config/datasource-config.ts';
+import type { Job } from '../jobs/job.ts';
+import { writes } from '../jobs/step-effects.ts';
+import { isFinished, mayResume, stepsToKeep } from './plan-resumption.ts';
+import { keyOfJob, type Services } from './services.ts';
+import { type Located, settleCheckpoints } from './settle-checkpoints.ts';
+
+export interface RunRequest {
+  readonly job: Job;
+  readonly businessDate: string;
+  /** In stored form. */
+  readonly params: string;
+  readonly triggerType: TriggerType;
+  /** The execution that is rerun, or the parent in a chain. */
+  readonly source?: Execution | undefined;
+  /** Pass over the steps that the source, and whatever has continued it since, finished. */
+  readonly fromFailedStep?: boolean | undefined;
+  /** Discard unfinished checkpoints instead of resuming them. */
+  readonly restart?: boolean | undefined;
+}
+
+export interface RunPlan {
+  /** Undefined for a run that continues none. */
+  readonly lineageId: string | undefined;
+  /** The steps that will not run, as an earlier execution recorded them. */
+  readonly passedOver: readonly StepExecution[];
+  readonly resumed: readonly Located[];
+  readonly discarded: readonly Located[];
+  /** Where steps on the job's datasource keep their progress. It is `main` if that one has no tables for it. */
+  readonly progress: Checkpoints;
+  /** What an operator should be told of all this. */
+  readonly notices: readonly string[];
+}
+
+/** The progress tables beside a job's work, or those of `main` where no write depends on their being beside it. */
+async function progressHome({ datasources }: Services, job: Job): Promise<Checkpoints> {
+  const writing = job.steps.filter(writes);
+  if (writing.length === 0) return (await datasources.checkpointHomes(job.datasource))[0] as Checkpoints;
+  try {
+    return await datasources.checkpoints(job.datasource);
+  } catch (error) {
+    if (
+      !(error instanceof DaybookError) ||
+      (error.code !== codes.noProgressTables && error.code !== codes.foreignSchema)
+    )
+      throw error;
+    const unsafe = writing.find(({ isIdempotent }) => !isIdempotent);
+    if (!unsafe) return datasources.checkpoints(MAIN);
+    const advice = `Step '${unsafe.id}' has to record its progress in the database that it writes to, unless it says idempotent: true.`;
+    throw new DaybookError(error.code, `${advice} ${error.text}`, { place: unsafe.place, cause: error });
+  }
+}
+
+async function unfinishedCheckpoints(services: Services, { job, businessDate }: RunRequest): Promise<Located[]> {
+  const homes = await services.datasources.checkpointHomes(job.datasource);
+  // Another date's matters only while a dead owner may still hold locks through it.
+  const standing = await settleCheckpoints(
+    services,
+    keyOfJob(services, job.id),
+    homes,
+    (checkpoint) => checkpoint.businessDate === businessDate || checkpoint.token !== undefined,
+  );
+  const unfinished = standing.filter(
+    ({ checkpoint }) => checkpoint.kind === 'chunk' && checkpoint.businessDate === businessDate,
+  );
+  const held = unfinished.find(({ isOwnerRunning }) => isOwnerRunning)?.checkpoint;
+  if (!held) return unfinished;
+  throw new DaybookError(
+    codes.checkpointOwned,
+    `Execution ${held.ownerId} is running step '${held.stepId}' for ${businessDate}, and a chunk has one checkpoint per date. Wait for it, or cancel it.`,
+  );
+}
+
+/** Decides what a run repeats, passes over and resumes. Throws, before anything has run, if it must not start. */
+export async function planRun(services: Services, request: RunRequest): Promise<RunPlan> {
+  const { job, businessDate, params, source, fromFailedStep, restart } = request;
+  const { executions } = services.store;
+  const progress = await progressHome(services, job);
+  const unfinished = await unfinishedCheckpoints(services, request);
+  const resumed = restart ? [] : unfinished.filter(({ checkpoint }) => mayResume(job, checkpoint, params));
+
+  const lineageId = resumed[0]?.checkpoint.lineageId ?? (fromFailedStep ? source?.lineageId : undefined);
+  const previous = await executions.latest(
+    keyOfJob(services, job.id),
+    businessDate,
+    lineageId ? { lineageId } : { params },
+  );
+  const recorded = previous ? await executions.steps(previous.id, { withResults: lineageId !== undefined }) : [];
+  const finished = recorded.filter((step) => isFinished(step) && job.steps.some(({ id }) => id === step.stepId));
+  const finishedIds = new Set(finished.map(({ stepId }) => stepId));
+  const resumedIds = resumed.map(({ checkpoint }) => checkpoint.stepId);
+  const kept = fromFailedStep
+    ? finishedIds
+    : resumed.length > 0
+      ? stepsToKeep(job, resumedIds, finishedIds)
+      : new Set<string>();
+
+  const discarded = unfinished.filter((located) => !resumed.includes(located));
+  const repeated = finished
+    .filter(({ stepId, status }) => !kept.has(stepId) && status === 'COMPLETED')
+    .map(({ stepId }) => stepId);
+  const notices = [
+    ...resumed.map(
+      ({ checkpoint: { stepId, written, skipped, ownerId } }) =>
+        `Resuming step '${stepId}' after row ${written + skipped}, where execution ${ownerId} left it.`,
+    ),
+    ...discarded.map(
+      ({ checkpoint: { stepId, written } }) =>
+        `Starting step '${stepId}' over. The ${written} rows that it had committed stay.`,
+    ),
+  ];
+  if (repeated.length > 0 && (previous?.status !== 'COMPLETED' || request.triggerType === 'rerun')) {
+    notices.push(
+      `Repeating steps that execution ${previous?.id} finished: ${repeated.join(', ')}. --resume and --from-failed-step pass over them.`,
+    );
+  }
+  return {
+    lineageId,
+    passedOver: finished.filter(({ stepId }) => kept.has(stepId)),
+    resumed,
+    discarded,
+    progress,
+    notices,
+  };
+}

@@ -1,0 +1,133 @@
+import { DatabaseFailure, isByData } from '../../../adapters/database/failure.ts';
+import type { BoundRow, Connection } from '../../../adapters/database/port.ts';
+import { type SkippedRow, SliceWriter } from '../../../adapters/database/write-slice.ts';
+import { type Code, codes } from '../../../adapters/errors/codes.ts';
+import { DaybookError } from '../../../adapters/errors/daybook-error.ts';
+import type { Statement } from '../../../adapters/sql/statement.ts';
+import type { Checkpoint, Checkpoints, Position } from '../../../adapters/store/checkpoints.ts';
+import { count } from '../../../adapters/values/value.ts';
+import type { StepOutcome } from '../../../machines/execution.ts';
+import type { ChunkWork, Step } from '../../jobs/job.ts';
+import { refuseTransactionControl } from '../../jobs/load-chunk.ts';
+import type { Rendered, RenderedShape } from '../../sql/rendered-sql.ts';
+import type { Renderer } from '../../sql/renderer.ts';
+import { completed, rendererOf, type StepRun, sqlError, transactionOf } from '../step-run.ts';
+import type { Slice } from './cut-slices.ts';
+
+// What a row renders to when its values make the writer's expressions fail, and the step skips such rows.
+const NO_STATEMENTS: RenderedShape = { statements: [] };
+const ROW_FAULTS: readonly Code[] = [codes.expressionFailed, codes.notAList, codes.unsafeEmbeddedValue];
+
+export function chunkOutcome({ written, skipped }: Position): StepOutcome {
+  return completed(
+    { affectedRows: count(written), skipped: count(skipped) },
+    { affectedRows: written, skippedRows: skipped },
+  );
+}
+
+/** Commits a chunk's slices, each with its skips, counts and checkpoint. */
+export class SliceCommitter {
+  position: Position;
+  readonly #run: StepRun;
+  readonly #step: Step<ChunkWork>;
+  readonly #home: Checkpoints;
+  readonly #held: Checkpoint;
+  readonly #writer: SliceWriter;
+  readonly #checkedShapes = new WeakSet<RenderedShape>();
+  #renderer: Renderer | undefined;
+
+  constructor(run: StepRun, step: Step<ChunkWork>, connection: Connection, home: Checkpoints, held: Checkpoint) {
+    this.position = held;
+    this.#run = run;
+    this.#step = step;
+    this.#home = home;
+    this.#held = held;
+    this.#writer = new SliceWriter(connection, { ...transactionOf(run, step.work.writer), fold: step.work.mayFold });
+  }
+
+  /** Renders and encodes a slice while the one before is still being written. The returned function commits it. */
+  stage(slice: Slice): () => Promise<void> {
+    const rows = this.#render(slice);
+    const write = this.#writer.stage(rows);
+    const { skipLimit, writer } = this.#step.work;
+    const isBeside = this.#home.database.name === writer.datasource;
+    return async () => {
+      const advance = (skipped: readonly SkippedRow[]): Statement[] => this.#advance(slice, skipped);
+      const allowedSkips = skipLimit === undefined ? 0 : Math.max(0, skipLimit - this.position.skipped);
+      const skipped = await write({ allowedSkips, bookkeeping: isBeside ? advance : () => [] }).catch((error) =>
+        Promise.reject(this.#failure(error, slice, rows)),
+      );
+      // An idempotent step whose database holds no checkpoint: after a crash here, the slice is written again.
+      if (!isBeside) await this.#home.database.commit(advance(skipped));
+      this.position = this.#after(slice, skipped);
+    };
+  }
+
+  close(): Promise<void> {
+    return this.#writer.close();
+  }
+
+  #render(slice: Slice): (Rendered & BoundRow)[] {
+    const { writer, skipLimit } = this.#step.work;
+    this.#renderer ??= rendererOf(this.#run, writer, { columns: slice.columns });
+    const renderer = this.#renderer;
+    let lastShape: RenderedShape | undefined;
+    return slice.rows.map((row, i) => {
+      try {
+        const rendered = renderer.render(row);
+        if (rendered.shape !== lastShape) this.#check(rendered.shape);
+        lastShape = rendered.shape;
+        return rendered;
+      } catch (error) {
+        if (!(error instanceof DaybookError)) throw error;
+        if (skipLimit !== undefined && ROW_FAULTS.includes(error.code)) {
+          return { shape: NO_STATEMENTS, cells: [], fault: new DatabaseFailure('data', error.message) };
+        }
+        const text = `Step '${this.#step.id}' failed${this.#atRow(slice, i)}: ${error.text}`;
+        throw new DaybookError(error.code, text, { place: error.place, cause: error });
+      }
+    });
+  }
+
+  /** Lint has read the file, but embedded text can add to it. */
+  #check(shape: RenderedShape): void {
+    if (this.#checkedShapes.has(shape)) return;
+    refuseTransactionControl(
+      this.#step.work.writer.template.file,
+      shape.statements.map(({ tokens }) => tokens),
+    );
+    this.#checkedShapes.add(shape);
+  }
+
+  #after({ rows, keyIndex }: Slice, skipped: readonly SkippedRow[]): Position {
+    return {
+      lastKey: rows.at(-1)?.[keyIndex] ?? this.position.lastKey,
+      written: this.position.written + rows.length - skipped.length,
+      skipped: this.position.skipped + skipped.length,
+    };
+  }
+
+  #advance(slice: Slice, skipped: readonly SkippedRow[]): Statement[] {
+    const after = this.#after(slice, skipped);
+    const skips = skipped.map(({ row, failure }) => ({
+      stepId: this.#step.id,
+      position: this.position.written + this.position.skipped + row + 1,
+      rowKey: String(slice.rows[row]?.[slice.keyIndex]),
+      message: this.#run.services.app.config.redact(failure.message),
+    }));
+    return this.#home.advance(this.#held, { ...after, outcome: slice.isLast ? chunkOutcome(after) : undefined }, skips);
+  }
+
+  #atRow({ rows, keyIndex }: Slice, row: number): string {
+    return ` at ${this.#step.work.key} = ${rows[row]?.[keyIndex]}`;
+  }
+
+  #failure(error: unknown, slice: Slice, rows: readonly Rendered[]): unknown {
+    if (!(error instanceof DatabaseFailure)) return error;
+    const { writer, skipLimit } = this.#step.work;
+    const row = error.row === undefined ? '' : this.#atRow(slice, error.row);
+    const limit =
+      row && skipLimit !== undefined && isByData(error) ? `, one bad row more than its skipLimit of ${skipLimit}` : '';
+    return sqlError(error, this.#step, writer, rows[error.row ?? 0]?.shape.statements ?? [], row + limit);
+  }
+}
