@@ -1,21 +1,12 @@
 import type { Dialect } from '../database/port.ts';
 import { raw, sql } from '../sql/statement.ts';
-
-const DOLLAR_TAG = String.raw`\$(?:[\p{L}_][\p{L}\p{N}_]*)?\$`;
+import { postgresSyntax } from './syntax.ts';
 
 export const postgres: Dialect = {
   name: 'postgres',
   urlPattern: /^(?:jdbc:)?postgres(?:ql)?:/i,
   fileSuffixes: ['postgresql', 'postgres'],
-  syntax: {
-    string: new RegExp(
-      String.raw`(?:'[^']*')+(?!')|[eE]'[^'\\]*(?:(?:\\.|'')[^'\\]*)*'(?!')|(${DOLLAR_TAG}).*?\1`,
-      'suy',
-    ),
-    quotedIdentifier: /(?:"[^"]*")+(?!")/y,
-    opening: new RegExp(`['"]|[eE]'|${DOLLAR_TAG}`, 'uy'),
-    nestedComments: true,
-  },
+  syntax: postgresSyntax,
   notInNothing: "<> all ('{}')",
   maxIdentifierLength: 63,
   columnTypes: {

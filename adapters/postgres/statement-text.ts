@@ -3,8 +3,8 @@ import { hasTopLevel, verbOf } from '../sql/classify.ts';
 import { lex } from '../sql/lexer.ts';
 import type { Statement, StatementShape } from '../sql/statement.ts';
 import { GUARD_REFUSAL, isServerError } from './classify-error.ts';
-import { postgres } from './dialect.ts';
 import { Flight, type Parsed } from './flight.ts';
+import { postgresSyntax } from './syntax.ts';
 import { BIGINT, INTEGER, idOfType, TEXT, UNTYPED } from './type-ids.ts';
 import type { Wire } from './wire.ts';
 
@@ -42,7 +42,7 @@ export function locate(error: unknown, shape: StatementShape, prefix = ''): unkn
 
 function refuseCopyStream(text: string): void {
   if (!/\bstd(?:in|out)\b/i.test(text)) return;
-  const tokens = [...lex(text, postgres.syntax)];
+  const tokens = [...lex(text, postgresSyntax)];
   if (verbOf(tokens) === 'copy' && (hasTopLevel(tokens, 'stdin') || hasTopLevel(tokens, 'stdout'))) {
     throw new DatabaseFailure('other', 'COPY with STDIN or STDOUT needs a client such as psql; use insert or select');
   }

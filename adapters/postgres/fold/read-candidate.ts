@@ -1,6 +1,6 @@
 import { nameAt } from '../../sql/classify.ts';
 import { depthChange, identifierOf, isSignificant, keywordOf, lex, type Token } from '../../sql/lexer.ts';
-import { postgres } from '../dialect.ts';
+import { postgresSyntax } from '../syntax.ts';
 
 export const ROWS_ALIAS = 'tql_rows';
 
@@ -36,7 +36,7 @@ function wordsOf(text: string): Word[] {
   const words: Word[] = [];
   let depth = 0;
   let gap = '';
-  for (const token of lex(text, postgres.syntax)) {
+  for (const token of lex(text, postgresSyntax)) {
     if (!isSignificant(token)) {
       gap += token.text;
       continue;
