@@ -1,5 +1,7 @@
 import { readdirSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { codes } from '../errors/codes.ts';
+import { DaybookError, messageOf } from '../errors/daybook-error.ts';
 import { readText } from './read-text.ts';
 
 /** The files of an app, named by their `/`-separated paths from its home. */
@@ -27,9 +29,16 @@ export class AppFolder {
   /** The entries directly in a folder, in name order. Hidden ones are editors' and tools' own. */
   entries(folder: string): string[] {
     if (!this.isFolder(folder)) return [];
-    return readdirSync(join(this.home, folder))
-      .filter((entry) => !entry.startsWith('.'))
-      .sort();
+    try {
+      return readdirSync(join(this.home, folder))
+        .filter((entry) => !entry.startsWith('.'))
+        .sort();
+    } catch (cause) {
+      throw new DaybookError(codes.unreadableFile, `The folder cannot be read: ${messageOf(cause)}.`, {
+        place: { file: folder },
+        cause,
+      });
+    }
   }
 
   /** The files at any depth under a folder, in path order. */

@@ -38,12 +38,20 @@ function describe(value: unknown): string {
   return isMapping(value) ? 'a map' : `'${String(value).slice(0, 60)}'`;
 }
 
+/** The way out where YAML has given a value another type than its author meant. */
+function quotingAdvice(expected: string, input: unknown): string {
+  if (expected === 'string') return ['number', 'boolean'].includes(typeof input) ? '. Put it in quotes' : '';
+  const unquoted = expected === 'boolean' ? /^(?:true|false)$/ : /^(?:0|-?[1-9]\d{0,14})$/;
+  const isQuoted = ['boolean', 'number'].includes(expected) && typeof input === 'string' && unquoted.test(input);
+  return isQuoted ? '. Remove the quotes' : '';
+}
+
 function problemOf(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.input === undefined) return 'is required';
   const found = `, and is ${describe(issue.input)}`;
   switch (issue.code) {
     case 'invalid_type':
-      return `must be ${KINDS[issue.expected] ?? issue.expected}${found}`;
+      return `must be ${KINDS[issue.expected] ?? issue.expected}${found}${quotingAdvice(issue.expected, issue.input)}`;
     case 'invalid_value':
       return `must be ${issue.values.length > 1 ? 'one of ' : ''}${issue.values.join(', ')}${found}`;
     case 'too_small':
