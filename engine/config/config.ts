@@ -1,9 +1,9 @@
 import { type Code, codes } from '../../adapters/errors/codes.ts';
 import { DaybookError, type Place } from '../../adapters/errors/daybook-error.ts';
-import { suggestion } from '../../adapters/errors/suggest.ts';
 import type { AppFolder } from '../../adapters/files/app-folder.ts';
-import { isMapping, MAX_DOCUMENT_MIB, YamlDocument } from '../app/yaml-document.ts';
+import { isMapping, type YamlDocument } from '../app/yaml-document.ts';
 import { DURATION_SYNTAX, parseDuration } from './duration.ts';
+import { readLayers } from './layers.ts';
 import { type Environment, expandPlaceholders } from './placeholders.ts';
 
 /** A dotted path, or its keys where one of them may contain a dot. */
@@ -31,16 +31,6 @@ function merge(earlier: unknown, later: unknown): unknown {
   return { ...earlier, ...Object.fromEntries(merged) };
 }
 
-function profileFile(folder: AppFolder, profile: string): string {
-  const file = `config/env/${profile}.yml`;
-  if (/^[A-Za-z0-9][A-Za-z0-9._-]*$/.test(profile) && folder.isFile(file)) return file;
-  const profiles = folder.entries('config/env').map((entry) => entry.replace(/\.yml$/, ''));
-  throw new DaybookError(
-    codes.appNotLoadable,
-    `There is no profile '${profile}' in config/env.${suggestion(profile, profiles)}`,
-  );
-}
-
 /** The app's configuration files, merged. Placeholders are expanded when a key is read. */
 export class Config {
   readonly layers: readonly YamlDocument[];
@@ -50,22 +40,7 @@ export class Config {
   readonly #secrets = new Set<string>();
 
   constructor(folder: AppFolder, profile: string | undefined, environment: Environment) {
-    const chosen = profile || environment.TESSERAQL_ENV;
-    const files = [
-      'config/application.yml',
-      'config/tesseraql.yml',
-      ...(chosen ? [profileFile(folder, chosen)] : []),
-      'config/overlay.yml',
-    ];
-    this.layers = files
-      .filter((file) => folder.isFile(file))
-      .map((file) => new YamlDocument(folder.read(file, MAX_DOCUMENT_MIB), file))
-      .filter(({ data }) => data !== null);
-    const stray = this.layers.find(({ data }) => !isMapping(data));
-    if (stray)
-      throw new DaybookError(codes.badDocument, 'A configuration file must be a map of keys.', {
-        place: stray.placeOf([]),
-      });
+    this.layers = readLayers(folder, profile || environment.TESSERAQL_ENV);
     this.#data = this.layers.map(({ data }) => data).reduce(merge, {});
     this.#environment = environment;
     this.#appHome = folder.home;
@@ -76,9 +51,14 @@ export class Config {
     return valueAt(this.#data, key);
   }
 
+  /** The position in `layers` of the last file that has the key, or -1. */
+  layerOf(key: Key): number {
+    return this.layers.findLastIndex(({ data }) => valueAt(data, key) !== undefined);
+  }
+
   placeOf(key: Key): Place | undefined {
     const keys = keysOf(key);
-    const layer = this.layers.findLast(({ data }) => valueAt(data, keys) !== undefined);
+    const layer = this.layers[this.layerOf(keys)];
     return layer?.placeOf(keys) ?? (keys.length > 1 ? this.placeOf(keys.slice(0, -1)) : undefined);
   }
 
@@ -104,13 +84,16 @@ export class Config {
       });
     } catch (error) {
       if (!(error instanceof DaybookError)) throw error;
-      throw new DaybookError(error.code, `In ${keysOf(key).join('.')}: ${error.text}`, { place: this.placeOf(key) });
+      throw new DaybookError(error.code, `In ${keysOf(key).join('.')}: ${error.text}`, {
+        place: this.placeOf(key),
+        cause: error,
+      });
     }
   }
 
   integer(key: Key, fallback: number, least: number): number {
     const read = (text: string): number | undefined =>
-      /^-?\d{1,9}$/.test(text) && Number(text) >= least ? Number(text) : undefined;
+      /^-?\d{1,15}$/.test(text) && Number(text) >= least ? Number(text) : undefined;
     return (
       this.#typed(key, read, codes.badValue, `a whole number${least > -Infinity ? ` of at least ${least}` : ''}`) ??
       fallback
@@ -135,10 +118,11 @@ export class Config {
     return new DaybookError(code, `${keysOf(key).join('.')} ${problem}.`, { place: this.placeOf(key) });
   }
 
-  /** Hides the secrets that placeholders have brought in so far. */
+  /** Hides the secrets that placeholders have brought in so far. Longest first, since one may contain another. */
   redact(text: string): string {
     return [...this.#secrets]
       .filter(({ length }) => length >= SHORTEST_REDACTED)
+      .sort((a, b) => b.length - a.length)
       .reduce((safe, secret) => safe.replaceAll(secret, '***'), text);
   }
 

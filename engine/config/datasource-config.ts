@@ -6,10 +6,19 @@ import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import { nearMiss, suggestion } from '../../adapters/errors/suggest.ts';
 import type { Config } from './config.ts';
+import { isUnset } from './placeholders.ts';
+import { LONGEST_TIMER_MS } from './settings.ts';
 
 export const MAIN = 'main';
 const ROOT = ['tesseraql', 'datasources'];
-const NEVER_MS = 2 ** 31 - 1;
+const DEFAULT_MS = {
+  connectionTimeoutMillis: 30_000,
+  keepaliveTimeMillis: 10_000,
+  idleTimeoutMillis: 10_000,
+  maxLifetimeMillis: 1_800_000,
+} as const;
+
+type Timer = keyof typeof DEFAULT_MS;
 
 /** Replaces the connection to `main`, as the command line's flags do. */
 export interface MainConnection {
@@ -33,6 +42,7 @@ export class DatasourceConfig {
     this.#override = override;
     this.#declared = config.keys(ROOT);
     if (override.datasource !== undefined) this.requireDeclared(override.datasource);
+    if (override.url !== undefined) this.dialectOf(MAIN);
     // Otherwise a slip of the finger would send every run to the embedded database.
     const misspelt = this.isEmbedded(MAIN) ? this.#declared.find((name) => nearMiss(name, [MAIN])) : undefined;
     if (misspelt)
@@ -73,44 +83,73 @@ export class DatasourceConfig {
     try {
       return this.#dialect(name, this.#url(name));
     } catch (error) {
-      if (error instanceof DaybookError && error.code === codes.unresolvedSetting)
-        return this.#declaredDialect(name) ?? defaultDialect;
+      if (isUnset(error)) return this.#declaredDialect(name) ?? defaultDialect;
       throw error;
     }
   }
 
   settingsOf(name: string): DatasourceSettings {
     this.requireDeclared(name);
-    const orNever = (key: string, fallback: number): number =>
-      this.#config.integer(this.#key(name, key), fallback, 0) || NEVER_MS;
     return {
       name,
       driver: this.isEmbedded(name)
         ? { kind: 'embedded', dialect: defaultDialect.name, folder: join(this.#workFolder, 'database') }
-        : this.#server(name, orNever),
+        : this.#server(name),
       pool: {
-        size: this.#config.integer(this.#key(name, 'maximumPoolSize'), 10, 1),
-        idleTimeoutMs: orNever('idleTimeoutMillis', 10_000),
-        maxLifetimeMs: orNever('maxLifetimeMillis', 1_800_000),
+        size: this.#poolSize(name),
+        idleTimeoutMs: this.#timer(name, 'idleTimeoutMillis'),
+        maxLifetimeMs: this.#timer(name, 'maxLifetimeMillis'),
       },
     };
   }
 
-  #server(name: string, orNever: (key: string, fallback: number) => number): DriverSettings {
-    const override = name === MAIN ? this.#override : {};
+  /** What `settingsOf` would refuse wherever the app ran, so not a placeholder that has no value here. */
+  faultsOf(name: string): DaybookError[] {
+    const reads = [
+      () => this.dialectOf(name),
+      () => this.#credential(name, 'username'),
+      () => this.#credential(name, 'password'),
+      () => this.#poolSize(name),
+      ...(Object.keys(DEFAULT_MS) as Timer[]).map((key) => () => this.#timer(name, key)),
+    ];
+    return reads.flatMap((read) => {
+      try {
+        read();
+        return [];
+      } catch (error) {
+        if (!(error instanceof DaybookError)) throw error;
+        // A database that has no driver is the fault of the jobs that use it, if any do.
+        return isUnset(error) || (error.code === codes.unsupported && name !== MAIN) ? [] : error;
+      }
+    });
+  }
+
+  #server(name: string): DriverSettings {
     const url = this.#url(name);
-    // Another URL is another database, which is not to be sent the declared one's password.
-    const credential = (key: 'username' | 'password'): string | undefined =>
-      override[key] ?? (override.url === undefined ? this.#config.text(this.#key(name, key)) : undefined);
     return {
       kind: 'server',
       dialect: this.#dialect(name, url).name,
       url,
-      username: credential('username'),
-      password: credential('password'),
-      connectTimeoutMs: orNever('connectionTimeoutMillis', 30_000),
-      keepAliveMs: orNever('keepaliveTimeMillis', 10_000),
+      username: this.#credential(name, 'username'),
+      password: this.#credential(name, 'password'),
+      connectTimeoutMs: this.#timer(name, 'connectionTimeoutMillis'),
+      keepAliveMs: this.#timer(name, 'keepaliveTimeMillis'),
     };
+  }
+
+  #credential(name: string, key: 'username' | 'password'): string | undefined {
+    const override = name === MAIN ? this.#override : {};
+    // Another URL is another database, which is not to be sent the declared one's password.
+    return override[key] ?? (override.url === undefined ? this.#config.text(this.#key(name, key)) : undefined);
+  }
+
+  #poolSize(name: string): number {
+    return this.#config.integer(this.#key(name, 'maximumPoolSize'), 10, 1);
+  }
+
+  /** Zero means never. */
+  #timer(name: string, key: Timer): number {
+    return Math.min(this.#config.integer(this.#key(name, key), DEFAULT_MS[key], 0) || Infinity, LONGEST_TIMER_MS);
   }
 
   #entryOf(name: string): string {
@@ -121,9 +160,21 @@ export class DatasourceConfig {
     return [...ROOT, this.#entryOf(name), key];
   }
 
+  #givenUrl(name: string): string | undefined {
+    return name === MAIN ? this.#override.url : undefined;
+  }
+
+  /** The two spellings are one setting, so a profile's `url` replaces an earlier file's `jdbcUrl`. */
+  #urlKey(name: string): string[] {
+    const layerOf = (key: string[]): number => this.#config.layerOf(key);
+    const [jdbc, native] = [this.#key(name, 'jdbcUrl'), this.#key(name, 'url')];
+    if (layerOf(jdbc) >= 0 && layerOf(jdbc) === layerOf(native))
+      throw this.#config.error(codes.badValue, native, 'stands beside a jdbcUrl. Remove one');
+    return layerOf(jdbc) > layerOf(native) ? jdbc : native;
+  }
+
   #url(name: string): string {
-    const given = name === MAIN ? this.#override.url : undefined;
-    const url = given ?? this.#config.text(this.#key(name, 'jdbcUrl')) ?? this.#config.text(this.#key(name, 'url'));
+    const url = this.#givenUrl(name) ?? this.#config.text(this.#urlKey(name));
     if (url === undefined)
       throw this.#config.error(codes.unresolvedSetting, [...ROOT, this.#entryOf(name)], 'needs a url or a jdbcUrl');
     return url.trim();
@@ -141,12 +192,12 @@ export class DatasourceConfig {
   #dialect(name: string, url: string): Dialect {
     const dialect = dialectOfUrl(url);
     if (dialect) return this.#declaredDialect(name) ?? dialect;
-    const scheme = /^(?:jdbc:)?[a-z]+:/i.exec(url)?.[0];
+    const scheme = /^(?:jdbc:)?[a-z][a-z\d+]*:/i.exec(url)?.[0];
     throw new DaybookError(
       codes.unsupported,
       `The URL of datasource '${name}' ${scheme ? `starts with '${scheme}', which this version has no driver for` : 'is empty or has no scheme'}. ` +
         'Write postgres://host:port/database or jdbc:postgresql://host:port/database.',
-      { place: this.#config.placeOf([...ROOT, name]) },
+      { place: this.#givenUrl(name) === undefined ? this.#config.placeOf(this.#urlKey(name)) : undefined },
     );
   }
 }

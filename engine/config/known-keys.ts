@@ -39,6 +39,15 @@ export function checkConfigKeys(layer: YamlDocument, findings: Findings): string
   const unread: string[] = [];
 
   function check(value: unknown, known: KeyTree, path: readonly string[]): void {
+    if (value !== null && !isMapping(value)) {
+      // The value is not shown: it may be a URL with a password.
+      const example = path[1] === 'datasources' ? ' such as tesseraql.datasources.main.url' : '';
+      findings.error(
+        codes.badValue,
+        `${path.join('.')} must hold keys${example}, not a value or a list.`,
+        layer.placeOf(path),
+      );
+    }
     for (const [key, inner] of Object.entries(isMapping(value) ? value : {})) {
       const here = [...path, key];
       const expected = Object.hasOwn(known, key) ? known[key] : known['*'];

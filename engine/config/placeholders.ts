@@ -4,6 +4,7 @@ import { readSecretFile } from '../../adapters/files/secrets.ts';
 
 const MAX_LEVELS = 32;
 const MAX_EXPANSIONS = 10_000;
+const MAX_LENGTH = 2 ** 20;
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -16,6 +17,17 @@ export interface PlaceholderSources {
 }
 
 const unresolved = (text: string): DaybookError => new DaybookError(codes.unresolvedSetting, text);
+
+class UnsetPlaceholder extends DaybookError {}
+
+/** Whether a setting is written correctly, and only lacks a value in this environment. */
+export function isUnset(error: unknown): boolean {
+  return error instanceof DaybookError && (error instanceof UnsetPlaceholder || isUnset(error.cause));
+}
+
+function variable(name: string, { environment }: PlaceholderSources): string | undefined {
+  return Object.hasOwn(environment, name) ? environment[name] : undefined;
+}
 
 /** The name and fallback of the placeholder whose content starts at `start`, and the index after it. */
 function readPlaceholder(text: string, start: number): { name: string; fallback: string | undefined; end: number } {
@@ -34,10 +46,10 @@ function readPlaceholder(text: string, start: number): { name: string; fallback:
   throw unresolved("A placeholder is opened with '${' and never closed.");
 }
 
-function secret(name: string, { environment }: PlaceholderSources): string | undefined {
+function secret(name: string, sources: PlaceholderSources): string | undefined {
   const [, provider, key = ''] = /^secret\.([^.]*)\.?(.*)$/s.exec(name) ?? [];
-  if (provider === 'env') return environment[key];
-  if (provider === 'file') return readSecretFile(environment.TESSERAQL_SECRETS_DIR ?? '/run/secrets', key);
+  if (provider === 'env') return variable(key, sources);
+  if (provider === 'file') return readSecretFile(sources.environment.TESSERAQL_SECRETS_DIR || '/run/secrets', key);
   throw new DaybookError(
     codes.unknownSecretProvider,
     `There is no secret provider '${provider}'. There are 'env' and 'file'.`,
@@ -54,8 +66,8 @@ export function expandPlaceholders(source: string, sources: PlaceholderSources):
       if (value !== undefined) sources.onSecret(value);
       return value;
     }
-    const variable = sources.environment[name] ?? (name === 'TESSERAQL_APP_HOME' ? sources.appHome : undefined);
-    if (typeof variable === 'string') return variable;
+    const given = variable(name, sources) ?? (name === 'TESSERAQL_APP_HOME' ? sources.appHome : undefined);
+    if (given !== undefined) return given;
     const setting = sources.setting(name);
     return setting === undefined ? undefined : expand(setting, level + 1);
   }
@@ -70,8 +82,12 @@ export function expandPlaceholders(source: string, sources: PlaceholderSources):
       }
       const value = resolve(name, level) ?? (fallback === undefined ? undefined : expand(fallback, level + 1));
       if (value === undefined)
-        throw unresolved(`\${${name}} has no value. Set it, or give a fallback as \${${name}:fallback}.`);
+        throw new UnsetPlaceholder(
+          codes.unresolvedSetting,
+          `\${${name}} has no value. Set it, or give a fallback as \${${name}:fallback}.`,
+        );
       result += text.slice(copied, open) + value;
+      if (result.length > MAX_LENGTH) throw unresolved(`\${${name}} makes the value longer than 1 MiB.`);
       copied = end;
     }
     return result + text.slice(copied);

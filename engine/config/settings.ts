@@ -5,7 +5,7 @@ import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import type { Config } from './config.ts';
 
 // A longer timer would fire at once.
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export const MAX_TIMEOUT_SECONDS = 2_000_000;
 
 export interface Settings {
@@ -62,7 +62,7 @@ export function readSettings(config: Config, appHome: string): Settings {
   const shutdownTimeoutMs = Math.min(config.duration('tesseraql.shutdown.timeout', 45_000), LONGEST_TIMER_MS);
   return {
     appName: name,
-    workFolder: resolve(appHome, config.text('tesseraql.app.work') ?? 'work'),
+    workFolder: resolve(appHome, config.text('tesseraql.app.work') || 'work'),
     nodeId: (config.text('tesseraql.batch.nodeId') || `${hostname()}-${process.pid}`).slice(0, 200),
     timeoutSeconds: Math.min(config.integer('tesseraql.sql.timeoutSeconds', 30, 0), MAX_TIMEOUT_SECONDS),
     maxRows: config.integer('tesseraql.resultMaterialization.maxRows', 10_000, -Infinity),

@@ -1,0 +1,68 @@
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { finding, lint, load } from '../app/inspect.ts';
+import { createApp } from '../support/app.ts';
+
+/** `text` stands at config/overlay.yml:2:3, under `tesseraql:`. */
+const appWith = (text) => createApp({ files: { 'config/overlay.yml': `tesseraql:\n  ${text}` } });
+
+test('an app that only has a name gets the defaults of the format', async () => {
+  const app = await createApp();
+  expect(load(app).settings).toMatchObject({
+    appName: 'ledger',
+    workFolder: join(app.folder, 'work'),
+    nodeId: `${hostname()}-${process.pid}`,
+    timeoutSeconds: 30,
+    maxRows: 10_000,
+    onOverflow: 'fail',
+    heartbeatIntervalMs: 30_000,
+    livenessWindowMs: 300_000,
+    shutdownTimeoutMs: 45_000,
+    areMigrationsEnabled: true,
+    historyName: 'ledger',
+  });
+});
+
+const durations = { '250ms': 250, 90: 90_000, '15S': 15_000, '2m': 120_000, '1H': 3_600_000, '2d': 172_800_000 };
+
+test.for([
+  ...Object.entries(durations).map(([text, ms]) => [`shutdown: { timeout: ${text} }`, { shutdownTimeoutMs: ms }]),
+  ...['true', 'Yes', 'ON', '1'].map((text) => [`migrations: { enabled: ${text} }`, { areMigrationsEnabled: true }]),
+  ...['FALSE', 'no', 'Off', '0'].map((text) => [`migrations: { enabled: ${text} }`, { areMigrationsEnabled: false }]),
+  ['shutdown: { timeout: 365d }', { shutdownTimeoutMs: 2 ** 31 - 1 }],
+  ['shutdown: { forceOnTimeout: false }', { shutdownTimeoutMs: undefined }],
+  ['sql: { timeoutSeconds: "${TIMEOUT:0}" }', { timeoutSeconds: 0 }],
+  ['resultMaterialization: { maxRows: -1, onOverflow: WARN }', { maxRows: -1, onOverflow: 'warn' }],
+  ['resultMaterialization: { maxRows: 2147483647 }', { maxRows: 2_147_483_647 }],
+  ['batch: { nodeId: 007 }', { nodeId: '007' }],
+  ['app: { work: "${WORK:}" }', { workFolder: expect.stringMatching(/work$/) }],
+])('%s is read as it is meant', async ([text, settings]) => {
+  expect(load(await appWith(text)).settings).toMatchObject(settings);
+});
+
+// biome-ignore format: a table
+test.for([
+  ...['1.5s', '1m30s', '-5s', '2w', '""'].map((text) => [`shutdown: { timeout: ${text} }`, 'YAML-1301', 'such as 30s', 15]),
+  ['batch: { heartbeat: { interval: 0 } }', 'YAML-1301', 'more than 0', 25],
+  ['batch: { heartbeat: { livenessWindow: 30s } }', 'BATCH-4211', 'longer than the heartbeat interval', 25],
+  ['migrations: { enabled: ture }', 'YAML-1107', "true or false, and is 'ture'", 17],
+  ['sql: { timeoutSeconds: -1 }', 'YAML-7001', 'at least 0', 10],
+  ['sql: { timeoutSeconds: [1] }', 'YAML-7001', 'single value', 10],
+  ['sql: 30', 'YAML-7001', 'must hold keys', 3],
+  ['resultMaterialization: { onOverflow: ignore }', 'YAML-7001', 'fail or warn', 28],
+  ['app: { name: " " }', 'YAML-1404', 'has no name', 10],
+  ...['a/b', 'a.b', '_a', 'tql', 'assets'].map((name) => [`app: { name: ${name} }`, 'YAML-1405', 'may not', 10]),
+  ['sql: { timeoutSecond: 5 }', 'YAML-1043', "nearest valid key is 'timeoutSeconds'", 10],
+  ['sql: { timeout-seconds: 5 }', 'YAML-1043', "nearest valid key is 'timeoutSeconds'", 10],
+  ['sql.timeoutSeconds: 5', 'YAML-1043', 'nested keys', 3],
+])('%s is refused at its key', async ([text, code, words, column]) => {
+  expect(lint(await appWith(text))).toEqual([
+    expect.stringMatching(finding(`error TQL-${code}`, words, `config/overlay.yml:2:${column}`)),
+  ]);
+});
+
+test('an app with no configuration is told to name itself', async () => {
+  const app = await createApp({ files: { 'config/tesseraql.yml': '' } });
+  expect(() => load(app)).toThrow(finding('TQL-YAML-1404', 'Set tesseraql.app.name in config/tesseraql.yml'));
+});
