@@ -1,4 +1,6 @@
 import type { Database } from '../database/database.ts';
+import { codes } from '../errors/codes.ts';
+import { DaybookError } from '../errors/daybook-error.ts';
 import { insertInto, raw, type Statement, sql } from '../sql/statement.ts';
 import { Records } from './records.ts';
 
@@ -23,7 +25,13 @@ export class MigrationHistory {
     const { dialect } = database;
     const [tables, schema] = await records.write([dialect.tableNames, dialect.currentSchema]);
     const names = (tables?.rows ?? []).map(([table]) => String(table).toLowerCase());
-    const history = new MigrationHistory(records, `${schema?.rows[0]?.[0]}.${name}`);
+    const schemaName = schema?.rows[0]?.[0];
+    if (!schemaName) {
+      const text = `The schema that datasource '${database.name}' names does not exist, or its user may not use it.`;
+      throw new DaybookError(codes.storeFailed, text);
+    }
+    // Qualified, since a migration may change the search path.
+    const history = new MigrationHistory(records, `${schemaName}.${name}`);
     if (names.includes(name)) return history;
 
     const create =
@@ -66,7 +74,7 @@ export class MigrationHistory {
     return insertInto(this.#table, {
       installed_rank: sql`(select coalesce(max(installed_rank), 0) + 1 from ${raw(this.#table)} earlier)`,
       version: entry.version,
-      description: entry.description.slice(0, 200),
+      description: entry.description,
       type: entry.type,
       script: entry.script,
       checksum: entry.checksum,

@@ -1,21 +1,32 @@
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import { findMigrations, migratedDatasources } from '../migrations/find-migrations.ts';
+import { managesTransactions } from '../migrations/migration-statements.ts';
 import { type App, type AppOptions, inspectApp } from './app.ts';
 import { type Finding, Findings } from './findings.ts';
+import { MISNAMED_YAML, YAML_NAME } from './yaml-document.ts';
 
 const READ_FOLDERS = ['config', 'batch', 'db'];
 
 function lintFileNames({ folder }: App, findings: Findings): void {
-  for (const file of READ_FOLDERS.flatMap((name) => folder.files(name))) {
-    if (/\.ya?ml$/i.test(file) && !file.endsWith('.yml')) {
-      findings.error(codes.unloadedFile, "Nothing loads this file. Its name must end in '.yml'.", { file });
-    }
+  for (const file of folder.files('config')) {
+    if (YAML_NAME.test(file) && !file.endsWith('.yml')) findings.error(codes.unloadedFile, MISNAMED_YAML, { file });
   }
 }
 
+function lintDatasources({ datasources }: App, findings: Findings): void {
+  for (const fault of datasources.names.flatMap((name) => datasources.faultsOf(name))) findings.add('error', fault);
+}
+
+function lintMigrations(app: App, findings: Findings): void {
+  for (const migration of migratedDatasources(app).flatMap((name) => findMigrations(app, name)))
+    findings.attempt(undefined, () => managesTransactions(migration));
+}
+
 function noteUnread({ folder, unreadSettings }: App, findings: Findings): void {
-  const hasDocuments = (name: string): boolean => folder.files(name).some((file) => file.endsWith('.yml'));
+  // A folder that is not ours may be closed to us, and that is no fault.
+  const hasDocuments = (name: string): boolean | undefined =>
+    new Findings().attempt(undefined, () => folder.files(name).some((file) => file.endsWith('.yml')));
   const folders = folder
     .entries('.')
     .filter((name) => ![...READ_FOLDERS, 'work', 'node_modules'].includes(name) && hasDocuments(name));
@@ -29,12 +40,9 @@ export function lintApp(options: AppOptions): { findings: Finding[]; jobCount: n
   const findings = new Findings();
   const app = inspectApp(options, findings);
   if (app) {
-    findings.all.push(...app.jobs.findings);
-    lintFileNames(app, findings);
-    for (const datasource of findings.attempt(undefined, () => migratedDatasources(app)) ?? []) {
-      findings.attempt(undefined, () => findMigrations(app.folder, datasource, app.datasources.dialectOf(datasource)));
-    }
-    noteUnread(app, findings);
+    for (const { severity, problem } of app.jobs.findings) findings.add(severity, problem);
+    for (const check of [lintDatasources, lintFileNames, lintMigrations, noteUnread])
+      findings.attempt(undefined, () => check(app, findings));
   }
   // A SQL file that several steps use has the same faults for each.
   const distinct = new Map(findings.all.map((finding) => [finding.problem.message, finding]));

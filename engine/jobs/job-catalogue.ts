@@ -2,7 +2,7 @@ import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError, type Place } from '../../adapters/errors/daybook-error.ts';
 import { suggestion } from '../../adapters/errors/suggest.ts';
 import { type Finding, Findings } from '../app/findings.ts';
-import { isMapping, MAX_DOCUMENT_MIB, YamlDocument } from '../app/yaml-document.ts';
+import { isMapping, MAX_DOCUMENT_MIB, MISNAMED_YAML, YAML_NAME, YamlDocument } from '../app/yaml-document.ts';
 import type { Job } from './job.ts';
 import { loadJob } from './load-job.ts';
 import type { AppParts } from './site.ts';
@@ -17,36 +17,48 @@ interface Entry {
   placeOf(...path: string[]): Place;
 }
 
+const isLoaded = (file: string): boolean => file.endsWith('.yml');
+
+function readDocument(file: string, { folder }: AppParts): string {
+  if (!folder.isFile(file) || folder.contains(file)) return folder.read(file, MAX_DOCUMENT_MIB);
+  throw new DaybookError(codes.pathLeavesApp, 'The file links to one outside the app folder.', { place: { file } });
+}
+
 function loadEntry(file: string, app: AppParts): Entry {
   const findings = new Findings();
-  const text = findings.attempt(undefined, () => app.folder.read(file, MAX_DOCUMENT_MIB));
-  const document = text === undefined ? undefined : findings.attempt(undefined, () => new YamlDocument(text, file));
-  const { id, trigger } = isMapping(document?.data)
-    ? document.data
-    : {
-        id: /^id: *["']?([^\s"']+)/m.exec(text ?? '')?.[1],
-        trigger: { after: /^[^#\n]*\bafter: *["']?([^\s"',}]+)/m.exec(text ?? '')?.[1] },
-      };
+  if (!isLoaded(file)) findings.error(codes.unloadedFile, MISNAMED_YAML, { file });
+  const text = findings.attempt(undefined, () => readDocument(file, app)) ?? '';
+  const document =
+    findings.errors.length > 0 ? undefined : findings.attempt(undefined, () => new YamlDocument(text, file));
+  const job = document && loadJob(document, app, findings);
+  const { id, trigger } = isMapping(document?.data) ? document.data : {};
+  const after = isMapping(trigger) && typeof trigger.after === 'string' ? trigger.after : undefined;
+  const guess = (pattern: RegExp): string | undefined => (job ? undefined : pattern.exec(text)?.[1]);
   return {
     file,
-    id: typeof id === 'string' ? id : undefined,
-    after: isMapping(trigger) && typeof trigger.after === 'string' ? trigger.after : undefined,
-    job: document && loadJob(document, app, findings),
+    id: typeof id === 'string' ? id : guess(/^id: *["']?([^\s"']+)/m),
+    after: after ?? guess(/^[^#\n]*\bafter: *["']?([^\s"',{}]+)/m),
+    job,
     findings,
     placeOf: (...path) => document?.placeOf(path) ?? { file },
   };
 }
 
-/** The jobs under `batch/`. A broken document blocks itself; the others run. */
+/** The jobs under `batch/`. A broken document blocks itself and the jobs chained after it; the others run. */
 export class JobCatalogue {
   readonly #entries: readonly Entry[];
   readonly #byId = new Map<string, Entry>();
 
   constructor(app: AppParts) {
-    const files = app.folder.files('batch').filter((file) => file.endsWith('.yml'));
+    const files = app.folder.files('batch').filter((file) => YAML_NAME.test(file));
     this.#entries = files.map((file) => loadEntry(file, app));
-    for (const entry of this.#entries) this.#register(entry);
-    for (const entry of this.#entries) this.#checkChain(entry);
+    const loaded = this.#entries.filter(({ file }) => isLoaded(file));
+    for (const entry of loaded) this.#register(entry);
+    // A misnamed file answers for its id only where no real job has it: it may be an old copy.
+    for (const entry of this.#entries) if (!this.#byId.has(entry.id ?? '')) this.#register(entry);
+    for (const entry of loaded) this.#checkChain(entry);
+    const broken = new Set(this.#entries.filter(({ findings }) => findings.errors.length > 0));
+    for (const entry of loaded) if (!broken.has(entry)) this.#blockAfterBroken(entry, broken);
   }
 
   get findings(): Finding[] {
@@ -63,9 +75,9 @@ export class JobCatalogue {
     const entry = this.#byId.get(id);
     if (!entry) {
       const unread = this.#entries.find((candidate) => candidate.id === undefined)?.findings.errors[0];
-      const hint = unread
-        ? ` It may be in a file that cannot be read: ${unread.message}`
-        : suggestion(id, this.#byId.keys());
+      const hint =
+        suggestion(id, this.#byId.keys()) +
+        (unread ? ` It may be in a file that cannot be read: ${unread.message}` : '');
       throw new DaybookError(codes.unknownTarget, `Unknown job '${id}'.${hint}`);
     }
     const [fault] = entry.findings.errors;
@@ -98,9 +110,23 @@ export class JobCatalogue {
     const fault = (text: string): void => entry.findings.error(codes.badChain, text, entry.placeOf('trigger', 'after'));
     if (!this.#byId.has(entry.after))
       fault(`There is no job '${entry.after}' to follow.${suggestion(entry.after, this.#byId.keys())}`);
+    const ancestors = this.#ancestorsOf(entry);
+    if (ancestors.includes(entry))
+      fault(`The chain loops: ${[entry, ...ancestors].map(({ id }) => id).join(' after ')}.`);
+  }
+
+  #blockAfterBroken(entry: Entry, broken: ReadonlySet<Entry>): void {
+    const cause = this.#ancestorsOf(entry).find((ancestor) => broken.has(ancestor));
+    if (!cause) return;
+    const text = `'${entry.id}' is chained after '${cause.id}', which cannot run. Fix ${cause.file}.`;
+    entry.findings.error(codes.badChain, text, entry.placeOf('trigger', 'after'));
+  }
+
+  /** Nearest first. */
+  #ancestorsOf({ after }: Entry): Entry[] {
     const ancestors = new Set<Entry>();
-    for (let next = this.#byId.get(entry.after); next && !ancestors.has(next); next = this.#byId.get(next.after ?? ''))
+    for (let next = this.#byId.get(after ?? ''); next && !ancestors.has(next); next = this.#byId.get(next.after ?? ''))
       ancestors.add(next);
-    if (ancestors.has(entry)) fault(`The chain loops: ${[entry, ...ancestors].map(({ id }) => id).join(' after ')}.`);
+    return [...ancestors];
   }
 }

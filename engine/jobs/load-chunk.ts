@@ -56,10 +56,11 @@ function lintReader(
     );
   }
   const sortColumn = firstSortColumn(query);
+  const isKey = (name: string | undefined): boolean => name?.toLowerCase() === key.toLowerCase();
   const isRenamed = query
     .filter(isSignificant)
-    .some((token, i, all) => keywordOf(token) === 'as' && nameAt(all, i + 1).name === key);
-  if (isResumable && sortColumn !== undefined && sortColumn !== key && !isRenamed) {
+    .some((token, i, all) => keywordOf(token) === 'as' && isKey(nameAt(all, i + 1).name));
+  if (isResumable && sortColumn !== undefined && !isKey(sortColumn) && !isRenamed) {
     findings.warning(
       codes.doubtfulSql,
       `The reader is ordered by '${sortColumn}' and the chunk's key is '${key}'. A resumption needs them to agree.`,

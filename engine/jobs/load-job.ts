@@ -91,6 +91,8 @@ export function loadJob(document: YamlDocument, app: AppParts, findings: Finding
   const isUnsupported = site.refuseUnsupported(job, job.perTenant ? ['import', 'perTenant'] : ['import']);
   if (!job.pipeline?.length && !isUnsupported)
     site.at('pipeline').error(codes.noWork, 'The job has no steps. List them under pipeline:.');
+  if (job.recipe === 'file-import' && !isUnsupported)
+    site.at('recipe').error(codes.unsupported, "This version of Daybook does not run the recipe 'file-import'.");
   const trigger = loadTrigger(job.trigger, site.at('trigger'));
   const datasource = job.datasource ?? MAIN;
   if (isUnsupported || !site.at('datasource').attempt(() => app.datasources.dialectOf(datasource))) return undefined;

@@ -3,27 +3,15 @@ import { DatabaseFailure, isFailure } from '../../adapters/database/failure.ts';
 import type { Connection } from '../../adapters/database/port.ts';
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
-import { controlsTransaction } from '../../adapters/sql/classify.ts';
-import { lex } from '../../adapters/sql/lexer.ts';
-import { splitStatements } from '../../adapters/sql/split-statements.ts';
 import type { Statement } from '../../adapters/sql/statement.ts';
 import { type HistoryEntry, MigrationHistory } from '../../adapters/store/migration-history.ts';
-import { MAIN } from '../config/datasource-config.ts';
+import { storeError } from '../../adapters/store/records.ts';
 import type { AppParts } from '../jobs/site.ts';
 import { placeOfFailure, type SourcedShape, shapeOfStatement } from '../sql/rendered-sql.ts';
-import { compareVersions, findMigrations, type Migration } from './find-migrations.ts';
+import { compareVersions, findMigrations, historyTable, type Migration } from './find-migrations.ts';
+import { managesTransactions, statementsOf } from './migration-statements.ts';
 
 const NO_LIMITS = { timeoutSeconds: 0, maxRows: 0 };
-
-function historyTable({ settings }: AppParts, { name, dialect }: Database): string {
-  const plain = (text: string): string => text.toLowerCase().replace(/[^a-z0-9_]/g, '_');
-  const table = `tql_schema_history_${plain(settings.historyName)}${name === MAIN ? '' : `__${plain(name)}`}`;
-  if (table.length <= dialect.maxIdentifierLength) return table;
-  throw new DaybookError(
-    codes.historyNameTooLong,
-    `The table name ${table} has more than ${dialect.maxIdentifierLength} characters. Set a shorter tesseraql.migrations.historyName.`,
-  );
-}
 
 function pendingOf(migrations: readonly Migration[], history: readonly HistoryEntry[], table: string): Migration[] {
   const failed = history.find(({ isSuccess }) => !isSuccess);
@@ -54,53 +42,59 @@ function pendingOf(migrations: readonly Migration[], history: readonly HistoryEn
   });
 }
 
+function aftermath({ kind }: DatabaseFailure, isAtomic: boolean): string {
+  if (!isAtomic)
+    return 'It ran outside a transaction, so its earlier statements may have taken effect. Undo them, fix it and migrate again.';
+  return kind === 'connection'
+    ? 'It was applied whole or not at all. Migrate again.'
+    : 'Nothing of it was applied. Fix it and migrate again.';
+}
+
 async function apply(
   migration: Migration,
+  isSelfManaged: boolean,
   connection: Connection,
-  database: Database,
   history: MigrationHistory,
 ): Promise<void> {
-  // Read twice at most and never held whole, since a file of seed data has millions of tokens.
-  function* statements(): Generator<Statement & SourcedShape> {
-    for (const tokens of splitStatements(lex(migration.text, database.dialect.syntax, migration.file))) {
+  let current: SourcedShape | undefined;
+  function* statements(): Generator<Statement> {
+    for (const tokens of statementsOf(migration)) {
       current = shapeOfStatement(tokens);
       yield { ...current, cells: [] };
     }
+    // What fails from here on, such as a deferred constraint, belongs to no line.
+    current = undefined;
   }
-  let current: SourcedShape | undefined;
   const startedAt = performance.now();
   const record = (): Statement[] => [
     history.append({ ...migration, type: 'SQL', isSuccess: true }, performance.now() - startedAt),
   ];
 
-  let isAtomic = true;
-  try {
+  /** False, with nothing applied, if a statement refuses to run in a transaction. */
+  async function tryAtomically(): Promise<boolean> {
     try {
       await connection.transaction(NO_LIMITS, async (tx) => {
-        for (const statement of statements()) {
-          if (controlsTransaction(statement.tokens))
-            throw new DatabaseFailure('needsAutocommit', 'it manages its own transaction');
-          await tx.execute(statement, NO_LIMITS);
-        }
+        for (const statement of statements()) await tx.execute(statement, NO_LIMITS);
         await tx.run(record());
       });
+      return true;
     } catch (error) {
-      if (!isFailure(error, 'needsAutocommit')) throw error;
-      isAtomic = false;
-      await connection.executeAlone(statements(), NO_LIMITS);
-      await connection.commit(record());
+      if (isFailure(error, 'needsAutocommit')) return false;
+      throw error;
     }
+  }
+
+  let isAtomic = true;
+  try {
+    if (!isSelfManaged && (await tryAtomically())) return;
+    isAtomic = false;
+    await connection.executeAlone(statements(), NO_LIMITS);
+    await connection.commit(record());
   } catch (cause) {
     if (!(cause instanceof DatabaseFailure)) throw cause;
-    const state = isAtomic
-      ? 'Nothing of it was applied.'
-      : 'It ran outside a transaction, so its earlier statements may have taken effect.';
     const place = placeOfFailure(migration.file, current ? [current] : [], Object.assign(cause, { statement: 0 }));
-    throw new DaybookError(
-      codes.migrationFailed,
-      `A migration failed: ${cause.message}. ${state} Fix it and migrate again.`,
-      { place, cause },
-    );
+    const text = `A migration failed: ${cause.message}. ${aftermath(cause, isAtomic)}`;
+    throw new DaybookError(codes.migrationFailed, text, { place, cause });
   } finally {
     await connection.reset();
   }
@@ -112,14 +106,19 @@ export async function applyMigrations(
   database: Database,
   onApplied: (file: string) => void,
 ): Promise<void> {
-  const migrations = findMigrations(app.folder, database.name, database.dialect);
+  const migrations = findMigrations(app, database.name);
   if (migrations.length === 0) return;
-  const table = historyTable(app, database);
-  await database.driver.withLock(table, async () => {
-    const history = await MigrationHistory.open(database, table);
-    for (const migration of pendingOf(migrations, await history.entries(), table)) {
-      await database.steps.use((connection) => apply(migration, connection, database, history));
-      onApplied(migration.file);
-    }
-  });
+  const table = historyTable(app, database.name);
+  await database.driver
+    .withLock(table, async () => {
+      const history = await MigrationHistory.open(database, table);
+      const pending = pendingOf(migrations, await history.entries(), table);
+      // Every pending file is read to its end before the first is applied.
+      const selfManaged = new Set(pending.filter(managesTransactions));
+      for (const migration of pending) {
+        await database.steps.use((connection) => apply(migration, selfManaged.has(migration), connection, history));
+        onApplied(migration.file);
+      }
+    })
+    .catch((error) => Promise.reject(storeError(database, error)));
 }

@@ -3,13 +3,17 @@ import { crc32 } from 'node:zlib';
 import type { Dialect } from '../../adapters/database/port.ts';
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
+import { nearest, nearMiss, suggestion } from '../../adapters/errors/suggest.ts';
 import type { AppFolder } from '../../adapters/files/app-folder.ts';
+import type { SqlSyntax } from '../../adapters/sql/lexer.ts';
 import { compareText } from '../../adapters/values/ordering.ts';
 import { MAIN } from '../config/datasource-config.ts';
 import type { AppParts } from '../jobs/site.ts';
 
 const MAX_MIGRATION_MIB = 256;
 const FILE_NAME = /^(?:V(\d+(?:[._]\d+)*)|R)__(.+)\.sql$/;
+const VENDORS = ['postgresql', 'postgres', 'mysql', 'mariadb', 'oracle', 'sqlserver'];
+const FOLDER_NAMES = ['migration', ...VENDORS.map((vendor) => `migration-${vendor}`)];
 
 export interface Migration {
   readonly file: string;
@@ -19,6 +23,7 @@ export interface Migration {
   readonly version: string | undefined;
   readonly description: string;
   readonly text: string;
+  readonly syntax: SqlSyntax;
   /** Flyway's: the signed CRC-32 of the lines without their ends. */
   readonly checksum: number;
 }
@@ -39,21 +44,52 @@ function inApplyOrder(a: Migration, b: Migration): number {
 
 const isMigrationFolder = (name: string): boolean => /^migration(?:-|$)/.test(name);
 
-/** The datasources that have a migration folder. */
-export function migratedDatasources({ folder, datasources }: AppParts): string[] {
-  const named = folder
-    .entries('db')
-    .filter((name) => !isMigrationFolder(name) && folder.entries(`db/${name}`).some(isMigrationFolder));
-  const undeclared = named.find((name) => !datasources.names.includes(name));
-  if (undeclared !== undefined) {
-    throw new DaybookError(codes.migrationDatasource, `There is no datasource '${undeclared}' for these migrations.`, {
-      place: { file: `db/${undeclared}` },
-    });
+/** Otherwise `db/migrations/` would be passed over, and the database reported up to date. */
+function refuseMisnamedFolders(folder: AppFolder, parent: string): void {
+  for (const name of folder.entries(parent).filter((entry) => !FOLDER_NAMES.includes(entry))) {
+    const isMeant = isMigrationFolder(name) || nearMiss(name, FOLDER_NAMES) !== undefined;
+    if (!isMeant || !folder.files(`${parent}/${name}`).some((file) => FILE_NAME.test(posix.basename(file)))) continue;
+    throw new DaybookError(
+      codes.unloadedFile,
+      `Nothing would apply this folder. The nearest valid name is '${nearest(name, FOLDER_NAMES)}'.`,
+      { place: { file: `${parent}/${name}` } },
+    );
   }
-  return [...new Set([...(folder.entries('db').some(isMigrationFolder) ? [MAIN] : []), ...named])];
 }
 
-function readMigration(folder: AppFolder, root: string, file: string): Migration {
+/** The datasources that have migrations. Reads them all, so that a faulty one is met before any is applied. */
+export function migratedDatasources(app: AppParts): string[] {
+  const { folder, datasources } = app;
+  const undeclared = folder
+    .entries('db')
+    .filter((name) => !isMigrationFolder(name) && !datasources.names.includes(name))
+    .find((name) => folder.entries(`db/${name}`).some(isMigrationFolder));
+  if (undeclared !== undefined) {
+    throw new DaybookError(
+      codes.migrationDatasource,
+      `There is no datasource '${undeclared}' for these migrations.${suggestion(undeclared, datasources.names)}`,
+      { place: { file: `db/${undeclared}` } },
+    );
+  }
+  return datasources.names.filter((name) => {
+    const hasMigrations = findMigrations(app, name).length > 0;
+    if (hasMigrations) historyTable(app, name);
+    return hasMigrations;
+  });
+}
+
+export function historyTable({ settings, datasources }: AppParts, datasource: string): string {
+  const plain = (text: string): string => text.toLowerCase().replace(/[^\p{L}\p{Nd}_]/gu, '_');
+  const table = `tql_schema_history_${plain(settings.historyName)}${datasource === MAIN ? '' : `__${plain(datasource)}`}`;
+  const { maxIdentifierLength } = datasources.dialectOf(datasource);
+  if (Buffer.byteLength(table) <= maxIdentifierLength) return table;
+  throw new DaybookError(
+    codes.historyNameTooLong,
+    `The table name ${table} is longer than ${maxIdentifierLength} bytes. Set a shorter tesseraql.migrations.historyName.`,
+  );
+}
+
+function readMigration(folder: AppFolder, root: string, file: string, { syntax }: Dialect): Migration {
   const [matched, version, description = ''] = FILE_NAME.exec(posix.basename(file)) ?? [];
   if (!matched) {
     const text =
@@ -65,15 +101,19 @@ function readMigration(folder: AppFolder, root: string, file: string): Migration
     file,
     script: posix.relative(root, file),
     version: version?.replaceAll('_', '.'),
-    description: description.replaceAll('_', ' '),
+    description: description.replaceAll('_', ' ').slice(0, 200),
     text,
+    syntax,
     checksum: crc32(text.replaceAll('\n', '')) | 0,
   };
 }
 
 /** A datasource's migrations, in the order that they apply. */
-export function findMigrations(folder: AppFolder, datasource: string, dialect: Dialect): Migration[] {
+export function findMigrations({ folder, datasources }: AppParts, datasource: string): Migration[] {
   const parents = datasource === MAIN ? ['db', `db/${MAIN}`] : [`db/${datasource}`];
+  for (const parent of parents) refuseMisnamedFolders(folder, parent);
+  if (!parents.some((parent) => folder.entries(parent).some(isMigrationFolder))) return [];
+  const dialect = datasources.dialectOf(datasource);
   const roots = parents.flatMap((parent) =>
     ['', ...dialect.fileSuffixes.map((suffix) => `-${suffix}`)].map((suffix) => `${parent}/migration${suffix}`),
   );
@@ -82,7 +122,7 @@ export function findMigrations(folder: AppFolder, datasource: string, dialect: D
       folder
         .files(root)
         .filter((file) => /\.sql$/i.test(file))
-        .map((file) => readMigration(folder, root, file)),
+        .map((file) => readMigration(folder, root, file, dialect)),
     )
     .sort(inApplyOrder);
   migrations.forEach((migration, i) => {
