@@ -49,7 +49,7 @@ export class MigrationHistory {
       isSuccess: true,
     };
     await records.write(
-      names.some((table) => !table.startsWith('tql_')) ? [create, history.append(baseline, 0)] : [create],
+      names.some((table) => !table.startsWith('tql_')) ? [create, history.append(baseline)] : [create],
     );
     return history;
   }
@@ -70,7 +70,7 @@ export class MigrationHistory {
     }));
   }
 
-  append(entry: HistoryEntry, durationMs: number): Statement {
+  append(entry: HistoryEntry): Statement {
     return insertInto(this.#table, {
       installed_rank: sql`(select coalesce(max(installed_rank), 0) + 1 from ${raw(this.#table)} earlier)`,
       version: entry.version,
@@ -80,8 +80,16 @@ export class MigrationHistory {
       checksum: entry.checksum,
       installed_by: raw('current_user'),
       installed_on: this.#records.database.dialect.now,
-      execution_time: Math.round(durationMs),
+      execution_time: 0,
       success: entry.isSuccess,
     });
+  }
+
+  async timeLatest(durationMs: number): Promise<void> {
+    const table = raw(this.#table);
+    await this.#records.write([
+      sql`update ${table} set execution_time = ${Math.round(durationMs)}
+        where installed_rank = (select max(installed_rank) from ${table} latest)`,
+    ]);
   }
 }

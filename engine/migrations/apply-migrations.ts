@@ -65,17 +65,15 @@ async function apply(
     // What fails from here on, such as a deferred constraint, belongs to no line.
     current = undefined;
   }
-  const startedAt = performance.now();
-  const record = (): Statement[] => [
-    history.append({ ...migration, type: 'SQL', isSuccess: true }, performance.now() - startedAt),
-  ];
+  const record = [history.append({ ...migration, type: 'SQL', isSuccess: true })];
 
   /** False, with nothing applied, if a statement refuses to run in a transaction. */
   async function tryAtomically(): Promise<boolean> {
     try {
       await connection.transaction(NO_LIMITS, async (tx) => {
+        // First, since the file may switch to a role that cannot write the history.
+        await tx.run(record);
         for (const statement of statements()) await tx.execute(statement, NO_LIMITS);
-        await tx.run(record());
       });
       return true;
     } catch (error) {
@@ -89,7 +87,8 @@ async function apply(
     if (!isSelfManaged && (await tryAtomically())) return;
     isAtomic = false;
     await connection.executeAlone(statements(), NO_LIMITS);
-    await connection.commit(record());
+    await connection.reset();
+    await connection.commit(record);
   } catch (cause) {
     if (!(cause instanceof DatabaseFailure)) throw cause;
     const place = placeOfFailure(migration.file, current ? [current] : [], Object.assign(cause, { statement: 0 }));
@@ -116,8 +115,10 @@ export async function applyMigrations(
       // Every pending file is read to its end before the first is applied.
       const selfManaged = new Set(pending.filter(managesTransactions));
       for (const migration of pending) {
+        const startedAt = performance.now();
         await database.steps.use((connection) => apply(migration, selfManaged.has(migration), connection, history));
         onApplied(migration.file);
+        await history.timeLatest(performance.now() - startedAt);
       }
     })
     .catch((error) => Promise.reject(storeError(database, error)));

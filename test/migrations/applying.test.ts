@@ -114,9 +114,16 @@ describeOn('postgres', 'a migration', (database) => {
     expect(await appTables(app)).toEqual([]);
   });
 
-  test('is not bound by the statement timeout of jobs', async () => {
+  test.for(['set role pg_monitor', 'vacuum notes; set role pg_monitor'])('is recorded after %s', async (sql) => {
+    const app = await appWith(sql);
+    await migrate(app);
+    expect(await app.query(`select version from ${HISTORY} order by 1`)).toEqual([['1'], ['2']]);
+  });
+
+  test('is not bound by the statement timeout of jobs, and its time is recorded', async () => {
     const app = await appWith('select pg_sleep(1.2)', { sql: { timeoutSeconds: 1 } });
-    expect(await migrate(app)).toHaveLength(2);
+    await migrate(app);
+    expect(await app.value(`select execution_time >= 1200 from ${HISTORY} where version = '2'`)).toBe('t');
   });
 
   test('may be larger than the SQL of a job', async () => {
