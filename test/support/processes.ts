@@ -28,7 +28,7 @@ export function startNode(args, { cwd, env } = {}) {
 }
 
 /** Polls until `check` gives something truthy, and returns that. */
-export async function until(check, { timeoutMs = 90_000, intervalMs = 10 } = {}) {
+export async function until(check, { timeoutMs = 60_000, intervalMs = 10 } = {}) {
   for (const deadline = performance.now() + timeoutMs; performance.now() < deadline; await sleep(intervalMs)) {
     const found = await check();
     if (found) return found;

@@ -1,0 +1,15 @@
+import { test } from 'vitest';
+import { createDatabase, describeOn } from '../support/app.ts';
+import { killAndRerun, mixedReruns, plainReruns } from './kill-and-rerun.ts';
+
+describeOn('postgres', 'kill -9 at random moments credits each account once', (database) => {
+  test.each([...plainReruns, ...mixedReruns(1)])('$way, then $rerun', (given) => killAndRerun({ database, ...given }));
+
+  test.each(mixedReruns(2))('on a second datasource, $way, then $rerun', async (given) =>
+    killAndRerun({ database, ledger: await createDatabase(), ...given }),
+  );
+});
+
+describeOn('pooler', 'kill -9 at random moments credits each account once', (database) => {
+  test.each(mixedReruns(3))('$way, then $rerun', (given) => killAndRerun({ database, ...given }));
+});

@@ -1,0 +1,33 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import { onTestFinished } from 'vitest';
+import { withUrl } from './databases.ts';
+
+/**
+ * Stands between Daybook and the tests' server. `decide` sees what a client sends, and may answer 'lose' (cut the
+ * connection instead), 'loseAnswer' (deliver it, and cut the client off), or 'withhold' (stop passing it anything).
+ */
+export async function startProxy(url) {
+  const { hostname, port } = new URL(url);
+  const sockets = new Set();
+  const proxy = { decide: () => undefined };
+  const server = createServer({ noDelay: true }, (client) => {
+    const upstream = connect({ host: hostname, port: Number(port || 5432), noDelay: true });
+    for (const socket of [client, upstream]) sockets.add(socket.on('error', () => {}));
+    let fate = null;
+    client.on('data', (bytes) => {
+      fate ??= proxy.decide(bytes);
+      if (fate === 'lose') client.destroy();
+      else if (fate !== 'withhold') upstream.write(bytes);
+    });
+    upstream.on('data', (bytes) => (fate === 'loseAnswer' ? client.destroy() : client.write(bytes)));
+    client.on('close', () => upstream.end());
+    upstream.on('close', () => client.end());
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => {
+    for (const socket of sockets) socket.destroy();
+    server.close();
+  });
+  return Object.assign(proxy, { url: withUrl(url, { port: server.address().port }) });
+}
