@@ -4,7 +4,7 @@ import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import { textOf } from '../../adapters/values/structured.ts';
 import { Exact, isList, isNumber, isWholeType, numberOf, type Value } from '../../adapters/values/value.ts';
 
-const MAX_EXPONENT = 10_000;
+const MAX_DIGITS = 10_000;
 const Unrounded = Decimal.clone({ precision: 1e9 });
 const Quotient = Decimal.clone({ precision: 16, rounding: Decimal.ROUND_HALF_EVEN });
 
@@ -29,14 +29,14 @@ export function requireNumber(value: Value, operation: string): Exact {
 
 function decimalOf(number: Exact): Decimal {
   const decimal = new Unrounded(number.text);
-  if (Math.abs(decimal.e) <= MAX_EXPONENT) return decimal;
+  if (decimal.e < MAX_DIGITS && decimal.decimalPlaces() <= MAX_DIGITS) return decimal;
   throw expressionError(`Arithmetic cannot be done on ${describeValue(number)}.`);
 }
 
 /** The digits after the point as written, so that 1.10 + 1.20 is 2.30. */
 function scaleOf({ text }: Exact): number {
   const [, fraction = '', exponent = '0'] = /(?:\.(\d*))?(?:[eE]([+-]?\d+))?$/.exec(text) ?? [];
-  return Math.min(MAX_EXPONENT, Math.max(0, fraction.length - Number(exponent)));
+  return Math.min(MAX_DIGITS, Math.max(0, fraction.length - Number(exponent)));
 }
 
 function decimalResult(decimal: Decimal, scale = 0): Exact {

@@ -20,7 +20,8 @@ export function checkPath(context: Shape, path: Path): void {
   for (const [i, name] of path.entries()) {
     if (shape === 'open') return;
     const inner: Shape | undefined = shape === 'leaf' ? undefined : shape.get(name);
-    if (!inner && !(i > 0 && COMPUTED_NAMES.includes(name))) {
+    // `batch.size` is a mistake, not a wish to count the names under `batch`.
+    if (!inner && !(shape === 'leaf' && i === path.length - 1 && COMPUTED_NAMES.includes(name))) {
       const parent = path.slice(0, i).join('.');
       const problem =
         parent === 'steps'

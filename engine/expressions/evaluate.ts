@@ -50,6 +50,13 @@ export function follow(start: Value, path: Path): Value {
   return value;
 }
 
+/** Follows a path from a context's root. A parameter called `size` is null when it is absent, like any other. */
+export function lookUp(context: ValueMap, path: Path): Value {
+  const [root, name] = path;
+  const isAbsent = root === 'params' && name !== undefined && !Object.hasOwn(Object(context.params), name);
+  return isAbsent ? null : follow(context, path);
+}
+
 const OPERATIONS: Readonly<Record<Exclude<BinaryOperator, '&&' | '||'>, (a: Value, b: Value) => Value>> = {
   '==': areEqual,
   '!=': (a, b) => !areEqual(a, b),
@@ -87,5 +94,5 @@ export function compile<Scope>(expression: Expression, reader: (path: Path) => E
 }
 
 export function evaluate(expression: Expression, context: ValueMap): Value {
-  return compile<ValueMap>(expression, (path) => (scope) => follow(scope, path))(context);
+  return compile<ValueMap>(expression, (path) => (scope) => lookUp(scope, path))(context);
 }

@@ -9,10 +9,11 @@ type Implementation = (...operands: Value[]) => Value;
 /** A pattern that must match a whole string. Throws a SyntaxError if it is none. */
 export function wholeMatch(pattern: string): RegExp {
   const [, flags = '', body = ''] = /^(?:\(\?([is]+)\))?(.*)$/s.exec(pattern) ?? [];
-  // Unicode mode knows `\p{L}`, but refuses needless escapes such as `\-`, which are common in Java patterns.
-  const portable = body.replace(/\\(.)/gs, (escaped, character: string) =>
-    /[!-/:-@[-`{-~ ]/.test(character) ? `\\x${character.charCodeAt(0).toString(16)}` : escaped,
-  );
+  // Unicode mode knows `\p{L}`, but refuses `\-` and `[\w-.]`, which are common in Java patterns.
+  const portable = body.replace(/(\\[dsw])-|\\(.)/gis, (escaped, group?: string, character = '') => {
+    if (group) return `${group}\\x2d`;
+    return /[!-/:-@[-`{-~ ]/.test(character) ? `\\x${character.charCodeAt(0).toString(16)}` : escaped;
+  });
   return new RegExp(`^(?:${new RegExp(portable, 'u').source})$`, `u${flags}`);
 }
 

@@ -2,12 +2,13 @@ import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import { suggestion } from '../../adapters/errors/suggest.ts';
 import { numberOf, type Value } from '../../adapters/values/value.ts';
-import { functions } from './functions.ts';
+import { functions, wholeMatch } from './functions.ts';
 import type { BinaryOperator, Expression } from './syntax.ts';
 
 const MAX_DEPTH = 250;
 
-export const IDENTIFIER = String.raw`[\p{L}_$][\p{L}\p{N}_$]*`;
+// Bounded, because a name of millions of letters would exhaust the stack of a regular expression.
+export const IDENTIFIER = String.raw`[\p{L}_$][\p{L}\p{M}\p{N}_$]{0,999}`;
 const TOKEN = new RegExp(
   String.raw`\s*(?:(?<number>\d+(?:\.\d+)?)|(?<name>${IDENTIFIER})|(?<string>'[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*")|(?<symbol>\|\||&&|[=!<>]=|\S))`,
   'suy',
@@ -85,7 +86,7 @@ class Parser {
     const token = this.#token;
     if (!token || token.kind === 'symbol') throw this.#unexpected('a value');
     this.#advance();
-    if (token.kind === 'number') return { kind: 'literal', value: numberOf(token.text) };
+    if (token.kind === 'number') return { kind: 'literal', value: numberOf(token.text.replace(/^0+(?=\d)/, '')) };
     if (token.kind === 'string') return { kind: 'literal', value: token.text.slice(1, -1).replace(/\\(.)/gsu, '$1') };
     const constant = CONSTANTS.get(token.text);
     if (constant !== undefined) return { kind: 'literal', value: constant };
@@ -111,7 +112,16 @@ class Parser {
     if (arity === undefined) throw this.#error(`there is no function '${name}'.${suggestion(name, functions.keys())}`);
     if (arity !== operands.length)
       throw this.#error(`${name}() takes ${arity} argument${arity === 1 ? '' : 's'}, not ${operands.length}.`);
+    if (name === 'matches') this.#checkPattern(operands[1]);
     return this.#limited({ kind: 'call', name, operands });
+  }
+
+  #checkPattern(pattern: Expression | undefined): void {
+    try {
+      if (pattern?.kind === 'literal' && typeof pattern.value === 'string') wholeMatch(pattern.value);
+    } catch {
+      throw this.#error('the pattern of matches() is not a regular expression.');
+    }
   }
 
   /** A long chain of operators is as deep as it is long, without nesting the parser. */
