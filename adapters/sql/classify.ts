@@ -32,7 +32,7 @@ export function controlsTransaction(tokens: readonly Token[]): boolean {
 
 export function locksRows(tokens: readonly Token[]): boolean {
   const words = keywords(tokens);
-  return words.some((word, i) => word === 'for' && ['update', 'share', 'no'].includes(words[i + 1] ?? ''));
+  return words.some((word, i) => word === 'for' && ['update', 'share', 'no', 'key'].includes(words[i + 1] ?? ''));
 }
 
 /** The last part of the dotted name that starts at `start`, and the index after it. */

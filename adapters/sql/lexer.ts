@@ -22,9 +22,9 @@ export interface SqlSyntax {
 
 const PLAIN_TOKENS: readonly (readonly [TokenKind, RegExp])[] = [
   ['space', /\s+/y],
-  ['remark', /--[^\n]*/y],
+  ['remark', /--[^\r\n]*/y],
   ['word', /[\p{L}_][\p{L}\p{M}\p{N}_$]*/uy],
-  ['number', /(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?/y],
+  ['number', /0[box][\da-f_]+|(?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:e[+-]?\d+)?/iy],
   ['symbol', /\$\d+|./suy],
 ];
 
@@ -57,17 +57,32 @@ function scan(text: string, offset: number, syntax: SqlSyntax): [TokenKind, numb
   return ['symbol', text.length];
 }
 
+/** A name of millions of letters exhausts the stack of a regular expression. */
+function scanSafely(text: string, offset: number, syntax: SqlSyntax): [TokenKind, number | undefined] {
+  try {
+    return scan(text, offset, syntax);
+  } catch (error) {
+    if (error instanceof RangeError) return ['word', undefined];
+    throw error;
+  }
+}
+
+const UNFINISHED: Readonly<Partial<Record<TokenKind, string>>> = {
+  comment: 'The comment that starts here is never closed.',
+  word: 'The text that starts here is too long to read as one piece.',
+};
+
 /** Cuts SQL into tokens whose texts, joined, are the SQL again. */
 export function* lex(text: string, syntax: SqlSyntax, file = ''): Generator<Token> {
   let line = 1;
   let lineStart = 0;
   for (let offset = 0; offset < text.length; ) {
     const column = offset - lineStart + 1;
-    const [kind, end] = scan(text, offset, syntax);
+    const [kind, end] = scanSafely(text, offset, syntax);
     if (end === undefined) {
-      const what = kind === 'comment' ? 'comment' : 'quoted text';
+      const problem = UNFINISHED[kind] ?? 'The quoted text that starts here is never closed.';
       const place: Place = { file, line, column };
-      throw new DaybookError(codes.templateSyntax, `The ${what} that starts here is never closed.`, { place });
+      throw new DaybookError(codes.templateSyntax, problem, { place });
     }
     const token: Token = { kind, text: text.slice(offset, end), line, column };
     yield token;

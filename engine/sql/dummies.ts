@@ -1,56 +1,87 @@
 import { depthChange, keywordOf, type Token } from '../../adapters/sql/lexer.ts';
 
-/** What follows a comment, and would be dropped if that is a bind. `end` is the index after it. */
+/** What follows a comment, and would be dropped if that is a bind. */
 export interface Dummy {
   readonly kind: 'literal' | 'signed' | 'list' | 'name' | 'none';
-  readonly end: number;
+  /** The index after it. Undefined if it opens a bracket that is never closed. */
+  readonly end: number | undefined;
 }
 
-const LITERAL_WORDS = /^(?:null|true|false|current_(?:date|time|timestamp)|localtime(?:stamp)?|sysdate|now)$/;
-const LITERAL_PREFIXES = /^(?:date|time|timestamp|timestamptz|interval|uuid|jsonb?|numeric|decimal|n|x|b)$/;
+const LITERAL_WORDS = /^(?:null|true|false|array|current_(?:date|time|timestamp)|localtime(?:stamp)?|sysdate|now)$/;
 const ZONE_WORDS = /^(?:with|without|time|zone)$/;
+const INTERVAL_WORDS = /^(?:year|month|day|hour|minute|second|to)$/;
+const JOIN_WORDS = /^(?:left|right|inner|full|cross|natural)$/;
 // A comment before one of these is a remark on what precedes it, or a bind whose dummy was left out.
-const CLAUSE_WORDS =
-  /^(?:select|insert|update|delete|merge|with|from|where|and|or|group|order|having|limit|union|join|on|set|values|as|is|in|then|when|else|end|returning)$/;
+const CLAUSE_WORDS = new Set(
+  `select insert update delete merge with from where and or group order having limit offset fetch for union intersect
+   except join on using set values as is in like ilike between asc desc then when else end returning`.split(/\s+/),
+);
 
-export function skipSpace(tokens: readonly Token[], from: number): number {
-  let at = from;
-  while (tokens[at]?.kind === 'space') at += 1;
-  return at;
-}
+/** Finds the dummies of one file. */
+export class Dummies {
+  readonly #tokens: readonly Token[];
+  /** For each opening bracket, the index after its partner. A search per comment would be quadratic. */
+  readonly #groupEnds = new Map<number, number>();
 
-/** The index after the bracket that closes the one at `open`; undefined if none does. */
-function endOfGroup(tokens: readonly Token[], open: number): number | undefined {
-  let depth = 0;
-  for (let at = open; at < tokens.length; at++) {
-    depth += depthChange(tokens[at] as Token);
-    if (depth === 0) return at + 1;
+  constructor(tokens: readonly Token[]) {
+    this.#tokens = tokens;
+    const open: number[] = [];
+    tokens.forEach((token, i) => {
+      const change = depthChange(token);
+      if (change > 0) open.push(i);
+      const start = change < 0 ? open.pop() : undefined;
+      if (start !== undefined) this.#groupEnds.set(start, i + 1);
+    });
   }
-  return undefined;
-}
 
-function afterWord(tokens: readonly Token[], at: number): Dummy {
-  const word = keywordOf(tokens[at]);
-  if (LITERAL_PREFIXES.test(word)) {
-    let next = skipSpace(tokens, at + 1);
-    while (ZONE_WORDS.test(keywordOf(tokens[next]))) next = skipSpace(tokens, next + 1);
-    if (tokens[next]?.kind === 'string') return { kind: 'literal', end: next + 1 };
+  /** The dummy that starts at `from`, or after the space there. */
+  read(from: number): Dummy {
+    const at = this.#skipSpace(from);
+    const kind = this.#tokens[at]?.kind;
+    if (kind === 'string' || kind === 'number') return { kind: 'literal', end: at + 1 };
+    if (kind === 'word' || kind === 'quoted') return this.#named(at) ?? { kind: 'none', end: from };
+    if (this.#word(at) === '(') return { kind: 'list', end: this.#groupEnds.get(at) };
+    const digits = this.#skipSpace(at + 1);
+    if (/^[+-]$/.test(this.#word(at)) && this.#tokens[digits]?.kind === 'number')
+      return { kind: 'signed', end: digits + 1 };
+    return { kind: 'none', end: from };
   }
-  if (CLAUSE_WORDS.test(word)) return { kind: 'none', end: at };
-  const bracket = keywordOf(tokens[at + 1]);
-  const end = (bracket === '(' || bracket === '[' ? endOfGroup(tokens, at + 1) : undefined) ?? at + 1;
-  return { kind: LITERAL_WORDS.test(word) || word === 'array' ? 'literal' : 'name', end };
-}
 
-/** Reads the dummy that starts at `from`. Undefined for a bracket that is never closed. */
-export function readDummy(tokens: readonly Token[], from: number): Dummy | undefined {
-  const at = skipSpace(tokens, from);
-  const token = tokens[at];
-  if (token?.kind === 'string' || token?.kind === 'number') return { kind: 'literal', end: at + 1 };
-  if (token?.kind === 'quoted') return { kind: 'name', end: at + 1 };
-  if (token?.kind === 'word') return afterWord(tokens, at);
-  if (/^[+-]$/.test(keywordOf(token)) && tokens[at + 1]?.kind === 'number') return { kind: 'signed', end: at + 2 };
-  if (keywordOf(token) !== '(') return { kind: 'none', end: from };
-  const end = endOfGroup(tokens, at);
-  return end === undefined ? undefined : { kind: 'list', end };
+  #named(at: number): Dummy | undefined {
+    const word = this.#word(at);
+    if (CLAUSE_WORDS.has(word) || (JOIN_WORDS.test(word) && this.#word(at + 1) !== '(')) return undefined;
+    let last = at;
+    while (this.#word(last + 1) === '.' && /^(?:word|quoted)$/.test(this.#tokens[last + 2]?.kind ?? '')) last += 2;
+
+    const literalEnd = this.#endOfTypedLiteral(last);
+    if (literalEnd !== undefined) return { kind: 'literal', end: literalEnd };
+    const next = this.#skipSpace(last + 1);
+    const hasGroup = this.#word(next) === '(' || this.#word(next) === '[';
+    return {
+      kind: LITERAL_WORDS.test(word) ? 'literal' : 'name',
+      end: hasGroup ? this.#groupEnds.get(next) : last + 1,
+    };
+  }
+
+  /** Such as `date '2027-01-01'`, `interval '1' day` and `U&'a'`. */
+  #endOfTypedLiteral(type: number): number | undefined {
+    const isEscaped = this.#word(type) === 'u' && this.#word(type + 1) === '&';
+    const text = isEscaped ? type + 2 : this.#skipSpace(this.#afterWords(type + 1, ZONE_WORDS));
+    if (this.#tokens[text]?.kind !== 'string') return undefined;
+    return this.#word(type) === 'interval' ? this.#afterWords(text + 1, INTERVAL_WORDS) : text + 1;
+  }
+
+  #afterWords(from: number, words: RegExp): number {
+    let end = from;
+    while (words.test(this.#word(this.#skipSpace(end)))) end = this.#skipSpace(end) + 1;
+    return end;
+  }
+
+  #word(at: number): string {
+    return keywordOf(this.#tokens[at]);
+  }
+
+  #skipSpace(at: number): number {
+    return this.#tokens[at]?.kind === 'space' ? at + 1 : at;
+  }
 }

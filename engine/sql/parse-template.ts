@@ -5,18 +5,36 @@ import { nearMiss } from '../../adapters/errors/suggest.ts';
 import { isSignificant, keywordOf, lex, type Token } from '../../adapters/sql/lexer.ts';
 import { splitStatements } from '../../adapters/sql/split-statements.ts';
 import { IDENTIFIER, parseExpression } from '../expressions/parse-expression.ts';
-import { type Expression, type Path, withPaths } from '../expressions/syntax.ts';
+import { type Expression, type Path, pathsOf, withPaths } from '../expressions/syntax.ts';
 import { readComment } from './bind-or-comment.ts';
-import { readDummy, skipSpace } from './dummies.ts';
-import { LOCAL, placeOf, type Reference, type Template, type TemplateNode } from './template.ts';
+import { Dummies } from './dummies.ts';
+import {
+  type EmbeddedValue,
+  LOCAL,
+  lexAt,
+  placeOf,
+  type Reference,
+  type Template,
+  type TemplateNode,
+} from './template.ts';
 
 const MAX_NESTING = 200;
-const FOR = new RegExp(String.raw`^(${IDENTIFIER})\s*:(.+?)(?:\sseparator\s+'((?:[^']|'')*)')?$`, 'su');
+const FOR = new RegExp(String.raw`^(${IDENTIFIER})\s*:(.+?)(?:\sseparator\s*(['"].*))?$`, 'su');
+const EMBEDDED_PATH = /^[^\s.]+(?:\.[^\s.]+)*$/;
 
 /** The names that a file may use, each with the context path that it stands for. */
 export type Names = ReadonlyMap<string, Path>;
 
 type Block = Extract<TemplateNode, { kind: 'if' | 'for' }>;
+
+interface OpenBlock {
+  readonly block: Block;
+  readonly outerNames: Names;
+  /** The SQL token before the block, which each of its branches follows. */
+  readonly previous: Token | undefined;
+  /** For a loop, the context paths that its elements come from. */
+  readonly sources: readonly Path[];
+}
 
 const isWordLike = (token: Token | undefined): boolean =>
   token?.kind === 'word' || token?.kind === 'number' || token?.kind === 'bind';
@@ -26,7 +44,8 @@ class TemplateParser {
   readonly #dialect: Dialect;
   readonly #tokens: readonly Token[];
   readonly #root: TemplateNode[] = [];
-  readonly #open: { readonly block: Block; readonly outerNames: Names }[] = [];
+  readonly #open: OpenBlock[] = [];
+  readonly #dummies: Dummies;
   readonly #references: Reference[] = [];
   readonly #doubtfulComments: Token[] = [];
   /** Every token of every branch. */
@@ -40,6 +59,7 @@ class TemplateParser {
     this.#dialect = dialect;
     this.#names = names;
     this.#tokens = [...lex(text, { ...dialect.syntax, nestedComments: false }, file)];
+    this.#dummies = new Dummies(this.#tokens);
   }
 
   parse(): Template {
@@ -92,62 +112,74 @@ class TemplateParser {
     const content = token.text.slice(2, -2);
     if (content.startsWith('%')) this.#directive(token, content.slice(1).trim());
     else if (content.startsWith('#')) this.#embed(token, content.slice(1).trim());
-    else if (/^[+!]/.test(content) && !this.#names.has(content.slice(1).trim().split('.')[0] ?? '')) this.#text(token);
+    else if (content.startsWith('+')) this.#text(token);
     else if (content.trim().startsWith('${')) {
       throw this.#error(token, 'A file placeholder needs a DuckDB datasource.', codes.filePlaceholder);
     } else this.#bindOrRemark(token, content);
   }
 
   #bindOrRemark(token: Token, content: string): void {
-    const dummy = readDummy(this.#tokens, this.#next);
-    if (!dummy) throw this.#error(this.#tokens[skipSpace(this.#tokens, this.#next)], 'This bracket is never closed.');
-    if (content.trim() === '' && dummy.kind === 'literal')
+    const dummy = this.#dummies.read(this.#next);
+    const isAfterIn = keywordOf(this.#previous) === 'in';
+    if (content.trim() === '' && (dummy.kind === 'literal' || (dummy.kind === 'list' && isAfterIn)))
       throw this.#error(token, 'This bind is empty. Name its value.');
     const reading = readComment({
       content,
       previous: this.#previous,
       dummy: dummy.kind,
-      isKnown: (name) => this.#names.has(name),
+      isValue: ([root = '', ...rest]) => (this.#names.get(root)?.length ?? -Infinity) + rest.length > 1,
     });
     if (reading === 'doubtful') this.#doubtfulComments.push(token);
     if (typeof reading === 'string') {
-      this.#space(token);
+      // MySQL runs what is in `/*! … */`.
+      if (content.startsWith('!')) this.#text(token);
+      else this.#space(token);
       return;
     }
+    if (dummy.end === undefined) throw this.#error(token, "This bind's dummy opens a bracket that is never closed.");
+    const lost = this.#tokens.slice(this.#next, dummy.end).find(({ text }) => /^\/\*[%#]/.test(text));
+    if (lost) throw this.#error(lost, "This directive is inside a bind's dummy, and would be dropped with it.");
 
     const value = this.#resolved(reading, token);
     const bind: Token = { ...token, kind: 'bind', text: '?' };
     if (isWordLike(this.#all.at(-1))) this.#space(token);
-    this.#body.push(
-      dummy.kind === 'list'
-        ? { kind: 'list', at: bind, value, notIn: this.#takeNotIn() }
-        : { kind: 'bind', at: bind, value },
-    );
+    this.#body.push({ kind: dummy.kind === 'list' ? 'list' : 'bind', at: bind, value });
     this.#all.push(bind);
     this.#previous = bind;
     this.#next = dummy.end;
     if (isWordLike(this.#tokens[this.#next])) this.#space(token);
   }
 
-  #takeNotIn(): Token[] {
-    const last = this.#body.at(-1);
-    if (last?.kind !== 'text') return [];
-    const inAt = last.tokens.findLastIndex(isSignificant);
-    const notAt = last.tokens.findLastIndex((token, i) => i < inAt && isSignificant(token));
-    return keywordOf(last.tokens[notAt]) === 'not' && keywordOf(last.tokens[inAt]) === 'in'
-      ? last.tokens.splice(notAt)
-      : [];
-  }
-
   #embed(token: Token, content: string): void {
     const pieces = content
       .split(/\{([^{}]*)\}/)
-      .map((piece, i) => (i % 2 === 0 ? piece : this.#contextPath(piece.trim().split('.'), token, true)));
+      .map((piece, i) => (i % 2 === 0 ? piece : this.#embeddedValue(piece.trim(), token)));
     this.#body.push({ kind: 'embed', at: token, pieces });
     const standIn = pieces.map((piece) => (typeof piece === 'string' ? piece : '_')).join('');
-    for (const inner of lex(standIn, this.#dialect.syntax, this.#file))
-      this.#all.push({ ...inner, line: token.line, column: token.column });
+    for (const inner of this.#inserted(standIn, token)) this.#all.push(inner);
     this.#previous = token;
+  }
+
+  #embeddedValue(written: string, at: Token): EmbeddedValue {
+    if (!EMBEDDED_PATH.test(written)) throw this.#error(at, 'Embedded text takes a dotted path between { and }.');
+    const path = this.#contextPath(written.split('.'), at);
+    const sources = this.#sourcesOf(path);
+    for (const source of sources)
+      this.#references.push({ path: source, place: placeOf(this.#file, at), isEmbedded: true });
+    return { path, sources };
+  }
+
+  #sourcesOf(path: Path): readonly Path[] {
+    if (path[0] !== LOCAL) return [path];
+    const slot = Number(path[1]);
+    return slot % 2 === 0 ? (this.#open[slot / 2]?.sources ?? []) : [];
+  }
+
+  /** The SQL that a directive holds. */
+  #inserted(text: string, at: Token): Token[] {
+    const tokens = lexAt(text, this.#dialect, this.#file, at);
+    if (tokens.at(-1)?.kind === 'remark') throw this.#error(at, "The '--' here would hide the SQL that follows it.");
+    return tokens;
   }
 
   #directive(token: Token, content: string): void {
@@ -173,36 +205,36 @@ class TemplateParser {
       this.#enter({ kind: 'if', at: token, branches: [{ condition: condition(), at: token, body: [] }] });
     else if (keyword === 'for') this.#enterLoop(token, argument);
     else if (keyword === 'end') this.#leave(token);
-    else {
-      const block = this.#open.at(-1)?.block;
-      if (block?.kind !== 'if' || !block.branches.at(-1)?.condition)
-        throw this.#error(token, `This '${keyword}' belongs to no open 'if'.`);
-      block.branches.push({ condition: takesArgument ? condition() : undefined, at: token, body: [] });
-    }
+    else this.#nextBranch(token, keyword, takesArgument ? condition() : undefined);
     this.#space(token);
-    this.#previous &&= token;
   }
 
-  #enter(block: Block): void {
+  #nextBranch(at: Token, keyword: string, condition: Expression | undefined): void {
+    const { block, previous } = this.#open.at(-1) ?? {};
+    if (block?.kind !== 'if' || !block.branches.at(-1)?.condition)
+      throw this.#error(at, `This '${keyword}' belongs to no open 'if'.`);
+    block.branches.push({ condition, at, body: [] });
+    this.#previous = previous;
+    // Each branch starts a statement, and lint has to see the verb of each.
+    if (!previous) this.#all.push({ ...at, kind: 'symbol', text: ';' });
+  }
+
+  #enter(block: Block, sources: readonly Path[] = []): void {
     if (this.#open.length >= MAX_NESTING)
       throw this.#error(block.at, `Blocks are nested more than ${MAX_NESTING} deep.`);
     this.#body.push(block);
-    this.#open.push({ block, outerNames: this.#names });
+    this.#open.push({ block, outerNames: this.#names, previous: this.#previous, sources });
   }
 
   #enterLoop(at: Token, argument: string): void {
-    const [, name, items, separator = ''] = FOR.exec(argument) ?? [];
-    if (!name || !items)
+    const [, name, list, quoted = "''"] = FOR.exec(argument) ?? [];
+    if (name === undefined || list === undefined || !/^'.*'$/s.test(quoted))
       throw this.#error(at, "A loop reads /*%for item : list */, optionally with separator ',' at its end.");
     const slot = 2 * this.#open.length;
-    this.#enter({
-      kind: 'for',
-      at,
-      items: this.#resolved(parseExpression(items), at),
-      slot,
-      separator: separator.replaceAll("''", "'"),
-      body: [],
-    });
+    const items = this.#resolved(parseExpression(list), at);
+    const separator = this.#inserted(` ${quoted.slice(1, -1).replaceAll("''", "'")}`, at);
+    const sources = new Set(pathsOf(items).flatMap((path) => this.#sourcesOf(path)));
+    this.#enter({ kind: 'for', at, items, slot, separator, body: [] }, [...sources]);
     this.#names = new Map([
       ...this.#names,
       [name, [LOCAL, String(slot)]],
@@ -217,10 +249,14 @@ class TemplateParser {
   }
 
   #resolved(expression: Expression, at: Token): Expression {
-    return withPaths(expression, (path) => this.#contextPath(path, at, false));
+    return withPaths(expression, (written) => {
+      const path = this.#contextPath(written, at);
+      if (path[0] !== LOCAL) this.#references.push({ path, place: placeOf(this.#file, at), isEmbedded: false });
+      return path;
+    });
   }
 
-  #contextPath([root = '', ...rest]: Path, at: Token, isEmbedded: boolean): Path {
+  #contextPath([root = '', ...rest]: Path, at: Token): Path {
     const prefix = this.#names.get(root);
     if (!prefix) {
       const meant = nearMiss(root, this.#names.keys());
@@ -233,9 +269,7 @@ class TemplateParser {
         codes.unresolvedPath,
       );
     }
-    const path = [...prefix, ...rest];
-    if (path[0] !== LOCAL) this.#references.push({ path, place: placeOf(this.#file, at), isEmbedded });
-    return path;
+    return [...prefix, ...rest];
   }
 
   #error(at: Token | undefined, text: string, code: Code = codes.templateSyntax): DaybookError {

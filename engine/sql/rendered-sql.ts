@@ -20,19 +20,23 @@ export interface Rendered {
   readonly cells: readonly Cell[];
 }
 
-export function shapeOfStatement(tokens: readonly Token[], types: readonly ValueType[] = []): SourcedShape {
+export function shapeOfStatement(
+  tokens: readonly Token[],
+  types: readonly ValueType[] = [],
+  firstBind = 0,
+): SourcedShape {
   const parts = [''];
   for (const { kind, text } of tokens) {
     if (kind === 'bind') parts.push('');
     else parts[parts.length - 1] += text;
   }
-  return { tokens, parts, types: types.slice(0, parts.length - 1) };
+  return { tokens, parts, types: types.slice(firstBind, firstBind + parts.length - 1) };
 }
 
 export function shapeOfTokens(tokens: readonly Token[], types: readonly ValueType[]): RenderedShape {
   let firstBind = 0;
   const statements = Array.from(splitStatements(tokens), (statement) => {
-    const shape = shapeOfStatement(statement, types.slice(firstBind));
+    const shape = shapeOfStatement(statement, types, firstBind);
     firstBind += shape.types.length;
     return shape;
   });
@@ -55,5 +59,8 @@ export function placeOfFailure(file: string, statements: readonly SourcedShape[]
     remaining -= candidate.text.length;
     return remaining < 0 && isSignificant(candidate);
   });
-  return { file, line: (token ?? tokens.findLast(isSignificant))?.line };
+  if (!token) return { file, line: tokens.findLast(isSignificant)?.line };
+  // The body of a function is one token of many lines.
+  const passed = token.text.slice(0, Math.max(0, token.text.length + remaining));
+  return { file, line: token.line + passed.split('\n').length - 1 };
 }

@@ -1,6 +1,6 @@
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError, placed } from '../../adapters/errors/daybook-error.ts';
-import { lex, type Token } from '../../adapters/sql/lexer.ts';
+import { isSignificant, keywordOf, type Token } from '../../adapters/sql/lexer.ts';
 import { opened, toParameter } from '../../adapters/values/structured.ts';
 import {
   type Cell,
@@ -15,11 +15,19 @@ import {
   type ValueType,
 } from '../../adapters/values/value.ts';
 import { describeValue } from '../expressions/arithmetic.ts';
-import { COMPUTED_NAMES, compile, type Evaluator, follow, isTruthy, noSuchColumn } from '../expressions/evaluate.ts';
+import {
+  COMPUTED_NAMES,
+  compile,
+  type Evaluator,
+  follow,
+  isTruthy,
+  lookUp,
+  noSuchColumn,
+} from '../expressions/evaluate.ts';
 import type { Expression, Path } from '../expressions/syntax.ts';
-import { embeddedText } from './embedded-text.ts';
+import { embeddedText, joinEmbedded } from './embedded-text.ts';
 import { type Rendered, type RenderedShape, shapeOfTokens } from './rendered-sql.ts';
-import { LOCAL, placeOf, type Template, type TemplateNode } from './template.ts';
+import { LOCAL, lexAt, placeOf, type Template, type TemplateNode } from './template.ts';
 
 const MAX_REMEMBERED_SHAPES = 1000;
 
@@ -54,6 +62,8 @@ export interface RenderScope {
   readonly columns?: readonly Column[];
   /** Whether a path leads to an input whose values are listed under `enum`. */
   isListed?(path: Path): boolean;
+  /** The type of the input that a path leads to. */
+  declaredType?(path: Path): ValueType | undefined;
 }
 
 /** A template compiled for one step. For a row of a known shape it only gathers the values, and builds no text. */
@@ -117,7 +127,10 @@ export class Renderer {
     const [root, name = '', deeper] = value.kind === 'path' ? value.path : [];
     const index = root === 'row' && deeper === undefined ? columnIndex(this.#columns, name) : -1;
     const column = this.#columns[index];
-    if (!column) return (pass) => appendValue(pass, read(pass), at);
+    if (!column) {
+      const nullType = value.kind === 'path' ? this.#typeOfNull(value.path) : undefined;
+      return (pass) => appendValue(pass, read(pass), at, nullType);
+    }
     // A column that only passes through is never parsed, and keeps its type when it is null.
     return (pass) => {
       pass.cells.push(pass.row[index] ?? null);
@@ -126,13 +139,23 @@ export class Renderer {
     };
   }
 
-  #list({ value, at, notIn }: Extract<TemplateNode, { kind: 'list' }>): Emit {
+  /** Left to guess, a database takes the null in `date - ?` for a date, and the statement no longer compiles. */
+  #typeOfNull(path: Path): ValueType | undefined {
+    const [root, step, result, name = '', deeper] = path;
+    if (root !== 'steps' || result !== 'first' || deeper !== undefined) return this.#scope.declaredType?.(path);
+    const row = lookUp(this.#scope.context, [root, step ?? '', result]);
+    return row instanceof Row ? row.columns[columnIndex(row.columns, name)]?.type : undefined;
+  }
+
+  #list({ value, at }: Extract<TemplateNode, { kind: 'list' }>): Emit {
     const items = this.#items(value, at);
-    const whenEmpty = this.#lexed(notIn.length > 0 ? this.#template.dialect.notInNothing : '(null)', at);
     const [open, comma, close] = ['(', ', ', ')'].map((text) => this.#lexed(text, at)) as [Token[], Token[], Token[]];
     return (pass) => {
       const list = items(pass);
-      appendTokens(pass, list.length === 0 ? whenEmpty : notIn);
+      if (list.length === 0 && pass.sql) {
+        const isExclusion = removeNotIn(pass.sql.tokens);
+        appendTokens(pass, this.#lexed(isExclusion ? this.#template.dialect.notInNothing : '(null)', at));
+      }
       list.forEach((item, i) => {
         appendTokens(pass, i === 0 ? open : comma);
         appendValue(pass, item, at);
@@ -144,12 +167,12 @@ export class Renderer {
   #embed({ pieces, at }: Extract<TemplateNode, { kind: 'embed' }>): Emit {
     const texts = pieces.map((piece): ((pass: Pass) => string) => {
       if (typeof piece === 'string') return () => piece;
-      const isListed = this.#scope.isListed?.(piece) ?? false;
-      const read = this.#compiled({ kind: 'path', path: piece }, at);
+      const isListed = piece.sources.every((source) => this.#scope.isListed?.(source));
+      const read = this.#compiled({ kind: 'path', path: piece.path }, at);
       return this.#placing(at, (pass) => embeddedText(read(pass), isListed));
     });
     return (pass) => {
-      const text = texts.map((piece) => piece(pass)).join('');
+      const text = joinEmbedded(texts.map((piece) => piece(pass)));
       pass.fork = pass.fork.after(text);
       if (pass.sql) appendTokens(pass, this.#lexed(text, at));
     };
@@ -169,11 +192,10 @@ export class Renderer {
 
   #loop(node: Extract<TemplateNode, { kind: 'for' }>, withText: boolean): Emit {
     const items = this.#items(node.items, node.at);
-    const separator = this.#lexed(` ${node.separator}`, node.at);
     const body = this.#sequence(node.body, withText);
     return (pass) => {
       items(pass).forEach((item, i) => {
-        if (i > 0) appendTokens(pass, separator);
+        if (i > 0) appendTokens(pass, node.separator);
         pass.locals[node.slot] = item;
         pass.locals[node.slot + 1] = count(i);
         body(pass);
@@ -209,7 +231,7 @@ export class Renderer {
     if (root !== 'row') {
       let constant: Value | undefined;
       return () => {
-        if (constant === undefined) constant = follow(this.#scope.context, path);
+        if (constant === undefined) constant = lookUp(this.#scope.context, path);
         return constant;
       };
     }
@@ -230,21 +252,26 @@ export class Renderer {
     };
   }
 
-  #lexed(text: string, { line, column }: Token): Token[] {
-    return Array.from(lex(text, this.#template.dialect.syntax, this.#template.file), (token) => ({
-      ...token,
-      line,
-      column,
-    }));
+  #lexed(text: string, at: Token): Token[] {
+    return lexAt(text, this.#template.dialect, this.#template.file, at);
   }
+}
+
+/** Looks at what was rendered, not at the file: the `not` may have come from a branch. */
+function removeNotIn(tokens: Token[]): boolean {
+  const inAt = tokens.findLastIndex(isSignificant);
+  const notAt = tokens.findLastIndex((token, i) => i < inAt && isSignificant(token));
+  const isFound = keywordOf(tokens[notAt]) === 'not' && keywordOf(tokens[inAt]) === 'in';
+  if (isFound) tokens.length = notAt;
+  return isFound;
 }
 
 function appendTokens({ sql }: Pass, tokens: readonly Token[]): void {
   if (sql) for (const token of tokens) sql.tokens.push(token);
 }
 
-function appendValue(pass: Pass, value: Value, at: Token): void {
-  const { type, cell } = toParameter(value);
+function appendValue(pass: Pass, value: Value, at: Token, nullType?: ValueType): void {
+  const { type, cell } = value === null && nullType ? { type: nullType, cell: null } : toParameter(value);
   pass.fork = pass.fork.after(type);
   pass.cells.push(cell);
   pass.sql?.tokens.push(at);

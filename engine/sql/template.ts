@@ -1,6 +1,6 @@
 import type { Dialect } from '../../adapters/database/port.ts';
-import type { Place } from '../../adapters/errors/daybook-error.ts';
-import type { Token } from '../../adapters/sql/lexer.ts';
+import { DaybookError, type Place } from '../../adapters/errors/daybook-error.ts';
+import { lex, type Token } from '../../adapters/sql/lexer.ts';
 import type { Expression, Path } from '../expressions/syntax.ts';
 
 /** The first name of a path to a loop's variable. The second is the variable's slot. No identifier can spell it. */
@@ -13,12 +13,18 @@ export interface Branch {
   readonly body: TemplateNode[];
 }
 
+/** A `{path}` in embedded text. */
+export interface EmbeddedValue {
+  readonly path: Path;
+  /** The context paths that it comes from: its own, or for a loop's variable those of the list. */
+  readonly sources: readonly Path[];
+}
+
 export type TemplateNode =
   | { readonly kind: 'text'; readonly tokens: Token[] }
   | { readonly kind: 'bind'; readonly at: Token; readonly value: Expression }
-  /** `notIn` holds the `not in` before the list, which an empty list replaces. */
-  | { readonly kind: 'list'; readonly at: Token; readonly value: Expression; readonly notIn: readonly Token[] }
-  | { readonly kind: 'embed'; readonly at: Token; readonly pieces: readonly (string | Path)[] }
+  | { readonly kind: 'list'; readonly at: Token; readonly value: Expression }
+  | { readonly kind: 'embed'; readonly at: Token; readonly pieces: readonly (string | EmbeddedValue)[] }
   | { readonly kind: 'if'; readonly at: Token; readonly branches: Branch[] }
   | {
       readonly kind: 'for';
@@ -26,7 +32,7 @@ export type TemplateNode =
       readonly items: Expression;
       /** The element is in this slot, and its index in the next. */
       readonly slot: number;
-      readonly separator: string;
+      readonly separator: readonly Token[];
       readonly body: TemplateNode[];
     };
 
@@ -46,6 +52,17 @@ export interface Template {
   readonly statements: readonly (readonly Token[])[];
   /** Comments that stand where a bind would, and are not one. */
   readonly doubtfulComments: readonly Token[];
+}
+
+/** The tokens of SQL that a directive or bind stands for. They, and any fault in them, take its place in the file. */
+export function lexAt(text: string, { syntax }: Dialect, file: string, at: Token): Token[] {
+  try {
+    return Array.from(lex(text, syntax), (token) => ({ ...token, line: at.line, column: at.column }));
+  } catch (error) {
+    throw error instanceof DaybookError
+      ? new DaybookError(error.code, error.text, { place: placeOf(file, at) })
+      : error;
+  }
 }
 
 export function placeOf(file: string, token: Token | undefined): Place {
