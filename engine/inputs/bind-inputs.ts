@@ -5,6 +5,7 @@ import { fromHost } from '../../adapters/values/host-values.ts';
 import { compareText } from '../../adapters/values/ordering.ts';
 import type { Value, ValueMap } from '../../adapters/values/value.ts';
 import { evaluate, isTruthy } from '../expressions/evaluate.ts';
+import type { Expression } from '../expressions/syntax.ts';
 import { type InputField, RuleBroken } from './input-field.ts';
 
 export type Inputs = ReadonlyMap<string, InputField>;
@@ -19,6 +20,15 @@ function converted(name: string, convert: () => Value): Value {
     return convert();
   } catch (error) {
     throw fieldError(codes.badInput, name, error instanceof RuleBroken ? error.rule : 'type', `${messageOf(error)}.`);
+  }
+}
+
+function isRequiredIn(context: ValueMap, name: string, condition: Expression): boolean {
+  try {
+    return isTruthy(evaluate(condition, context));
+  } catch (cause) {
+    const text = `The requiredWhen of parameter '${name}' cannot be decided. ${messageOf(cause)}`;
+    throw new DaybookError(codes.expressionFailed, text, { cause });
   }
 }
 
@@ -44,14 +54,10 @@ function bindDeclared(inputs: Inputs, given: ReadonlyMap<string, Value>, ambient
     );
   }
   const params = { ...Object.fromEntries(bound), ...ambient };
+  const context = { ...params, params, query: params, body: params };
   for (const [name, { requiredWhen }] of inputs) {
-    if (
-      requiredWhen &&
-      isMissing(name) &&
-      isTruthy(evaluate(requiredWhen, { ...params, params, query: params, body: params }))
-    ) {
+    if (requiredWhen && isMissing(name) && isRequiredIn(context, name, requiredWhen))
       throw fieldError(codes.badInput, name, 'required', 'is required with these other parameters.');
-    }
   }
   return bound;
 }
@@ -66,7 +72,9 @@ export function bindInputs(
   ambient: ValueMap = {},
 ): ValueMap {
   const given = new Map(
-    Object.entries(parameters).map(([name, value]) => [name, converted(name, () => fromHost(value))]),
+    Object.entries(parameters)
+      .filter(([, value]) => value !== undefined)
+      .map(([name, value]) => [name, converted(name, () => fromHost(value))]),
   );
   const bound = inputs ? bindDeclared(inputs, given, ambient) : given;
   return Object.fromEntries([...bound].filter(([, value]) => value !== null).sort(([a], [b]) => compareText(a, b)));

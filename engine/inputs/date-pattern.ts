@@ -1,8 +1,10 @@
 import { Exact } from '../../adapters/values/value.ts';
 
 const MONTHS = 'january february march april may june july august september october november december'.split(' ');
+const WEEKDAYS = 'sunday monday tuesday wednesday thursday friday saturday'.split(' ');
 
-type Field = 'year' | 'month' | 'day' | 'hour' | 'minute' | 'second' | 'fraction' | 'meridiem' | 'weekday';
+type Field =
+  'year' | 'month' | 'day' | 'hour' | 'clockHour' | 'minute' | 'second' | 'fraction' | 'meridiem' | 'weekday';
 
 const FIELDS: Readonly<Record<string, Field>> = {
   y: 'year',
@@ -10,7 +12,7 @@ const FIELDS: Readonly<Record<string, Field>> = {
   M: 'month',
   d: 'day',
   H: 'hour',
-  h: 'hour',
+  h: 'clockHour',
   m: 'minute',
   s: 'second',
   S: 'fraction',
@@ -33,27 +35,35 @@ function isRealDate(year: number, month: number, day: number): boolean {
 
 const pad = (n: number, width = 2): string => String(n).padStart(width, '0');
 
-function toValue(type: 'date' | 'timestamp', parts: Partial<Record<Field, string>>): Exact | undefined {
-  const monthName = parts.month?.toLowerCase() ?? '';
+type Parts = Partial<Record<Field, string>>;
+
+/** The index of a name or of its first three letters; -1 for neither. */
+function indexOfName(names: readonly string[], text: string): number {
+  return names.findIndex((name) => [name, name.slice(0, 3)].includes(text.toLowerCase()));
+}
+
+function dateOf(parts: Parts): string | undefined {
   const year = Number(parts.year) + (parts.year?.length === 2 ? 2000 : 0);
-  const month =
-    Number(monthName) || MONTHS.findIndex((name) => name === monthName || name.slice(0, 3) === monthName) + 1;
+  const month = Number(parts.month) || indexOfName(MONTHS, parts.month ?? '') + 1;
   const day = Number(parts.day);
   if (!isRealDate(year, month, day)) return undefined;
   const date = `${pad(year, 4)}-${pad(month)}-${pad(day)}`;
-  if (type === 'date') return new Exact(type, date);
+  return parts.weekday && indexOfName(WEEKDAYS, parts.weekday) !== new Date(date).getUTCDay() ? undefined : date;
+}
 
-  const [clockHour, minute, second] = [parts.hour, parts.minute, parts.second].map((part) => Number(part ?? 0)) as [
-    number,
-    number,
-    number,
-  ];
-  if (clockHour > (parts.meridiem ? 12 : 23) || minute > 59 || second > 59) return undefined;
-  const hour = parts.meridiem ? (clockHour % 12) + (parts.meridiem.toLowerCase() === 'pm' ? 12 : 0) : clockHour;
-  return new Exact(
-    type,
-    `${date} ${pad(hour)}:${pad(minute)}:${pad(second)}${parts.fraction ? `.${parts.fraction}` : ''}`,
-  );
+function timeOf({ hour = '0', clockHour, minute = '0', second = '0', fraction, meridiem }: Parts): string | undefined {
+  const isAfternoon = meridiem?.toLowerCase() === 'pm';
+  if (clockHour && (Number(clockHour) < 1 || Number(clockHour) > 12)) return undefined;
+  const hours = clockHour ? (Number(clockHour) % 12) + (isAfternoon ? 12 : 0) : Number(hour);
+  if (hours > 23 || Number(minute) > 59 || Number(second) > 59) return undefined;
+  if (meridiem && isAfternoon !== hours >= 12) return undefined;
+  return `${pad(hours)}:${pad(Number(minute))}:${pad(Number(second))}${fraction ? `.${fraction}` : ''}`;
+}
+
+function toValue(type: 'date' | 'timestamp', parts: Parts): Exact | undefined {
+  const [date, time] = [dateOf(parts), timeOf(parts)];
+  if (!date || !time) return undefined;
+  return new Exact(type, type === 'date' ? date : `${date} ${time}`);
 }
 
 /** A reader for a pattern in the letters of Java's DateTimeFormatter. Throws a SyntaxError for one it cannot read. */
@@ -71,7 +81,7 @@ export function dateReader(type: 'date' | 'timestamp', pattern: string): (text: 
   if (!['year', 'month', 'day'].every((field) => source.includes(`(?<${field}>`))) {
     throw new SyntaxError('it needs a year (yyyy), a month (MM) and a day (dd)');
   }
-  if (/h/.test(pattern.replace(/'[^']*'/g, '')) && !source.includes('(?<meridiem>')) {
+  if (source.includes('(?<clockHour>') && !source.includes('(?<meridiem>')) {
     throw new SyntaxError("'h' counts to 12 and needs 'a'; write 'HH' for a 24-hour clock");
   }
   const expression = new RegExp(`^${source}$`, 'i');

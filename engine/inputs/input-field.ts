@@ -2,7 +2,7 @@ import { type Code, codes } from '../../adapters/errors/codes.ts';
 import { DaybookError, messageOf } from '../../adapters/errors/daybook-error.ts';
 import { fromHost } from '../../adapters/values/host-values.ts';
 import { opened, parseJson, textOf } from '../../adapters/values/structured.ts';
-import { Exact, isList, isNumber, numberOf, type Value } from '../../adapters/values/value.ts';
+import { Exact, isList, isNumber, numberOf, type Value, type ValueType } from '../../adapters/values/value.ts';
 import { areEqual, compare } from '../expressions/comparison.ts';
 import { wholeMatch } from '../expressions/functions.ts';
 import { parseExpression } from '../expressions/parse-expression.ts';
@@ -26,7 +26,9 @@ export interface InputField {
   readonly isRequired: boolean;
   readonly requiredWhen: Expression | undefined;
   readonly isWritable: boolean;
-  /** Its values are listed under `enum`. */
+  /** The type that its values bind as. Undefined where that depends on the value. */
+  readonly valueType: ValueType | undefined;
+  /** Its values, or its elements, are listed under `enum`. */
   readonly isListed: boolean;
   readonly defaultValue: Value;
   /** Gives a value the field's type and checks it. Throws RuleBroken. */
@@ -44,6 +46,37 @@ const STRING_FORMATS: ReadonlyMap<string, (text: string) => boolean> = new Map([
   ['url', (text: string) => /^https?:\/\/[^\s/]\S*$/i.test(text) && URL.canParse(text)],
 ]);
 
+const VALUE_TYPES = {
+  string: 'text',
+  integer: 'bigint',
+  number: 'decimal',
+  boolean: 'boolean',
+  date: 'date',
+  datetime: 'timestamp',
+} as const;
+
+const TYPES_BY_RULE: Readonly<Partial<Record<keyof FieldDocument, readonly InputType[]>>> = {
+  min: ['integer', 'number'],
+  max: ['integer', 'number'],
+  minLength: ['string'],
+  maxLength: ['string'],
+  pattern: ['string'],
+  format: ['string', 'number', 'date', 'datetime'],
+  enum: ['string', 'integer', 'number', 'boolean', 'date', 'datetime'],
+  items: ['array'],
+};
+
+/** A rule that is never checked would let through what its author means to keep out. */
+function refuseIdleRules(field: FieldDocument): void {
+  const { type = 'string' } = field;
+  for (const [rule, types] of Object.entries(TYPES_BY_RULE)) {
+    if (field[rule as keyof FieldDocument] === undefined || types.includes(type)) continue;
+    const advice = type === 'array' ? 'Put it under items:.' : `It needs type: ${types.join(' or ')}.`;
+    const code = rule === 'format' ? codes.badFormat : codes.badValue;
+    throw new DaybookError(code, `'${rule}' would check nothing on type ${type}. ${advice}`);
+  }
+}
+
 function declared<T>(code: Code, key: string, build: () => T): T {
   try {
     return build();
@@ -57,12 +90,13 @@ function readerOf(type: InputType, format: string | undefined): Reader {
     case 'integer':
       return {
         wanted: 'a whole number that fits 64 bits',
-        read: (text) => [numberOf(text.replace(/^\+(?=\d)/, ''))].find((number) => number.type === 'bigint'),
+        read: (text) =>
+          [numberOf(text.replace(/^(?:\+|(-))?0*(?=\d)/, '$1'))].find((number) => number.type === 'bigint'),
       };
     case 'number':
       return format
         ? { wanted: `a number like ${format}`, read: numberReader(format) }
-        : { wanted: 'a number like 1234.50', read: readDecimal };
+        : { wanted: 'a number like 1234.50', read: (text) => readDecimal(text) };
     case 'boolean':
       return {
         wanted: 'true or false',
@@ -92,6 +126,7 @@ function withFraction(text: string, read: (text: string) => Exact | undefined): 
 }
 
 function scalarConverter(field: FieldDocument): (value: Value) => Value {
+  refuseIdleRules(field);
   const { type = 'string', format, minLength, maxLength } = field;
   const { wanted, read } = declared(codes.badFormat, 'format', () => readerOf(type, format));
   const pattern =
@@ -143,7 +178,9 @@ function scalarConverter(field: FieldDocument): (value: Value) => Value {
   };
 }
 
-function listConverter({ items }: FieldDocument): (value: Value) => Value {
+function listConverter(field: FieldDocument): (value: Value) => Value {
+  refuseIdleRules(field);
+  const { items } = field;
   const convertItem = items && scalarConverter(items);
   return (given) => {
     let list: Value;
@@ -164,6 +201,11 @@ function listConverter({ items }: FieldDocument): (value: Value) => Value {
   };
 }
 
+function valueTypeOf({ type = 'string', items }: FieldDocument): ValueType | undefined {
+  if (type !== 'array') return VALUE_TYPES[type];
+  return items?.type && items.type !== 'string' ? `${VALUE_TYPES[items.type]}[]` : undefined;
+}
+
 export function compileField(field: FieldDocument): InputField {
   const convert = field.type === 'array' ? listConverter(field) : scalarConverter(field);
   const { requiredWhen } = field;
@@ -175,7 +217,8 @@ export function compileField(field: FieldDocument): InputField {
         ? undefined
         : declared(codes.badRequiredWhen, 'requiredWhen', () => parseExpression(requiredWhen)),
     isWritable: field.writable ?? true,
-    isListed: field.enum !== undefined,
+    valueType: valueTypeOf(field),
+    isListed: (field.items ?? field).enum !== undefined,
     defaultValue: declared(codes.badValue, 'default', () =>
       field.default == null ? null : convert(fromHost(field.default)),
     ),
