@@ -8,6 +8,9 @@ import { postgresSyntax } from './syntax.ts';
 import { BIGINT, INTEGER, idOfType, TEXT, UNTYPED } from './type-ids.ts';
 import type { Wire } from './wire.ts';
 
+// The driver reads the count of a statement's binds as a signed 16-bit number, and throws outside any handler.
+const MAX_DESCRIBED_BINDS = 32_767;
+
 function textOf({ parts }: StatementShape): string {
   return parts.reduce((text, part, i) => `${text}$${i}${part}`);
 }
@@ -74,13 +77,11 @@ export async function settleTypes(wire: Wire, shape: StatementShape, prefix = ''
   const inTransaction = (...commands: string[]): string[] => (wire.isInTransaction ? commands : []);
   let firstFailure: unknown;
   for (let typeIds = shape.types.map(idOfType); ; ) {
-    const describe = new Flight()
-      .commands(inTransaction('savepoint tql_describe'))
-      .parse('', { text, typeIds })
-      .describeStatement('')
-      .commands(inTransaction('release tql_describe'));
-    const { failure } = await wire.send([describe]);
-    if (!failure) return { text, typeIds: wire.describedTypeIds };
+    const isDescribed = typeIds.length <= MAX_DESCRIBED_BINDS;
+    const trial = new Flight().commands(inTransaction('savepoint tql_describe')).parse('', { text, typeIds });
+    if (isDescribed) trial.describeStatement('');
+    const { failure } = await wire.send([trial.commands(inTransaction('release tql_describe'))]);
+    if (!failure) return { text, typeIds: isDescribed ? wire.describedTypeIds : typeIds };
 
     // A failure that only asks for a type says nothing of what else is wrong.
     if (!(isServerError(failure.cause) && failure.cause.code === '42P18')) firstFailure ??= failure;

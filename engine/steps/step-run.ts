@@ -49,6 +49,8 @@ export function rendererOf(
     context: { ...context, ...extra.context },
     columns: extra.columns,
     isListed: (path) => isListedInput(job.inputs, path),
+    declaredType: ([root, name = '', deeper]) =>
+      root === 'params' && deeper === undefined ? job.inputs?.get(name)?.valueType : undefined,
   });
 }
 

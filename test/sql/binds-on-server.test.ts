@@ -25,6 +25,7 @@ describeOn('postgres', 'binds', (database) => {
     [OPTIONAL_UNIT, { unit: 'b' }, '2'],
     [OPTIONAL_UNIT, { unit: "' or 1=1 --" }, null],
     [OPTIONAL_DATE, {}, '1,2,3'],
+    ['(/* params.days */ 1 is null or due > current_date - /* params.days */ 1)', {}, '1,2,3'],
     [OPTIONAL_DATE, { since: DATE }, '2'],
     ["(/* params.unit */ 'x' is null or state = /* params.unit */ 'new')", { unit: 'late' }, '2'],
     ["tag = /* params.unit */ 'x'", { unit: '00000000-0000-0000-0000-000000000001' }, '1'],
@@ -48,9 +49,9 @@ describeOn('postgres', 'binds', (database) => {
     expect(await app.value('table found')).toBe(ids);
   });
 
-  test('a list may have tens of thousands of elements, and past 65,535 binds is refused with the way out', async () => {
+  test('a statement takes 65,535 binds, and one more is refused with the way out', async () => {
     const app = await appWithSql("select 1 where 'a' in /* params.units */ ('x')", { database, input: INPUT });
-    expect((await runJob(app, { units: Array(32_767).fill('a') })).status).toBe('COMPLETED');
+    expect((await runJob(app, { units: Array(65_535).fill('a') })).status).toBe('COMPLETED');
     expect((await runJob(app, { units: Array(65_536).fill('a') })).exitMessage).toMatch(/65536 binds.*= any/);
   });
 
