@@ -44,13 +44,21 @@ export interface BoundRow {
   readonly fault?: DatabaseFailure;
 }
 
+/** Rows that are ready to send. */
+export interface StagedRows {
+  /**
+   * May send the transaction already, so that the database need not wait between it and the one that it is working
+   * on. `bookkeeping` must have a guard that fails unless that one commits. `commit` has to follow if this is true.
+   */
+  sendAhead(bookkeeping: readonly Statement[]): boolean;
+  /** Commits `bookkeeping` and the rows as one transaction, or nothing. */
+  commit(bookkeeping: readonly Statement[]): Promise<void>;
+}
+
 /** Runs statements for many rows, as fast as one driver can. A failure names its row where it has one. */
 export interface RowSender {
-  /**
-   * Gets rows ready while the connection is still busy. The returned function commits `bookkeeping` and the rows
-   * as one transaction, or nothing.
-   */
-  stage(rows: readonly BoundRow[]): (bookkeeping: readonly Statement[]) => Promise<void>;
+  /** Gets rows ready while the connection is still busy. */
+  stage(rows: readonly BoundRow[]): StagedRows;
   /** Inside an open transaction, applies all of the rows or none, and leaves the transaction usable. */
   attempt(rows: readonly BoundRow[], options: { checkDeferred: boolean }): Promise<void>;
   close(): Promise<void>;

@@ -1,6 +1,6 @@
 import type { Statement } from '../sql/statement.ts';
 import { DatabaseFailure, isByData } from './failure.ts';
-import type { BoundRow, Connection, RowSender, SenderOptions } from './port.ts';
+import type { BoundRow, Connection, RowSender, SenderOptions, StagedRows } from './port.ts';
 
 export interface SkippedRow {
   readonly row: number;
@@ -12,6 +12,11 @@ export interface SlicePolicy {
   readonly allowedSkips: number;
   /** What commits with the rows. */
   bookkeeping(skipped: readonly SkippedRow[]): readonly Statement[];
+}
+
+export interface StagedSlice extends Pick<StagedRows, 'sendAhead'> {
+  /** Commits the slice, or nothing. */
+  commit(policy: SlicePolicy): Promise<readonly SkippedRow[]>;
 }
 
 // After a bad row the next attempt is this small, and doubles while all goes well. So what is sent in vain stays
@@ -38,20 +43,21 @@ export class SliceWriter {
     this.#sender = connection.sender(options);
   }
 
-  /** Does the work that needs no connection now. The returned function commits the slice, or nothing. */
-  stage(rows: readonly BoundRow[]): (policy: SlicePolicy) => Promise<readonly SkippedRow[]> {
+  /** Does the work that needs no connection now. */
+  stage(rows: readonly BoundRow[]): StagedSlice {
     const faulty = firstFault(rows, 0, rows.length);
-    if (faulty) return (policy) => this.#recover(rows, policy, faulty.failure);
-    const commitAll = this.#sender.stage(rows);
-    return async (policy) => {
+    if (faulty) return { sendAhead: () => false, commit: (policy) => this.#recover(rows, policy, faulty.failure) };
+    const staged = this.#sender.stage(rows);
+    const commit: StagedSlice['commit'] = async (policy) => {
       try {
-        await commitAll(policy.bookkeeping([]));
+        await staged.commit(policy.bookkeeping([]));
         return [];
       } catch (error) {
         if (!isByData(error) || (error.row !== undefined && policy.allowedSkips === 0)) throw error;
         return this.#recover(rows, policy, error);
       }
     };
+    return { sendAhead: staged.sendAhead, commit };
   }
 
   close(): Promise<void> {

@@ -28,7 +28,10 @@ export const catalogue = {
   badValue: ['TQL-YAML-7001', 'A key has a value of the wrong kind'],
   unreadableFile: ['TQL-YAML-7002', 'A file cannot be read, is not UTF-8, or is past a size limit'],
   duplicateId: ['TQL-YAML-7003', 'Two jobs, or two steps of a job, share an id'],
-  unsupported: ['TQL-YAML-7004', 'A job needs a part of the format that this version does not run'],
+  unsupported: [
+    'TQL-YAML-7004',
+    'A job needs a part of the format that this version does not run, or a database that it has no driver for',
+  ],
   notOurs: ['TQL-YAML-7005', 'The app has files or settings that Daybook does not read (a note)'],
 
   migrationDatasource: ['TQL-APP-4201', 'A migration folder names an undeclared datasource'],
@@ -67,7 +70,7 @@ export const catalogue = {
   badChunk: ['TQL-BATCH-4206', 'A `chunk:` is malformed'],
   readerUnordered: ['TQL-BATCH-4207', 'A chunk reader has no `order by`'],
   readerCannotResume: ['TQL-BATCH-4208', 'A chunk reader never binds `chunk.after` (a warning)'],
-  badChain: ['TQL-BATCH-4209', 'An `after:` names an unknown job, or a chain loops'],
+  badChain: ['TQL-BATCH-4209', 'An `after:` names an unknown job or one that cannot run, or a chain loops'],
   badPolicy: ['TQL-BATCH-4210', '`overlap:` or `sla:` is malformed'],
   narrowLivenessWindow: ['TQL-BATCH-4211', 'The liveness window is no wider than the heartbeat interval'],
   reaped: ['TQL-BATCH-4212', "A run's owner died or went silent"],

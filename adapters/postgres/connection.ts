@@ -15,7 +15,8 @@ import { readCursor } from './cursor.ts';
 import { Flight } from './flight.ts';
 import { PostgresRowSender } from './row-sender.ts';
 import { applicationName, type Session } from './session.ts';
-import { locate, ownStatement, settleTypes } from './statement-text.ts';
+import { settleTypes } from './settle-types.ts';
+import { locate, ownStatement } from './statement-text.ts';
 
 const BOOKKEEPING: TransactionOptions = { timeoutSeconds: 30 };
 const ANSWER_GRACE_SECONDS = 10;

@@ -3,7 +3,8 @@ import type { Statement } from '../sql/statement.ts';
 import type { Cell, RowBatch } from '../values/value.ts';
 import { Flight } from './flight.ts';
 import { type Session, uniqueName } from './session.ts';
-import { locate, settleTypes } from './statement-text.ts';
+import { settleTypes } from './settle-types.ts';
+import { locate } from './statement-text.ts';
 
 const FIRST_FETCH_ROWS = 16;
 const MAX_FETCH_ROWS = 1000;

@@ -1,5 +1,6 @@
 import { serialize } from 'pg-protocol';
 import { DatabaseFailure } from '../database/failure.ts';
+import { quotedElement } from '../values/structured.ts';
 import type { Cell } from '../values/value.ts';
 
 const MAX_BINDS = 65_535;
@@ -8,6 +9,11 @@ const EXECUTE_ALL = serialize.execute({});
 const DESCRIBE_PORTAL = serialize.describe({ type: 'P' });
 // Below this length, copying ASCII by hand beats the call into Buffer.write.
 const SHORT_TEXT = 40;
+
+const [QUOTE, BACKSLASH, COMMA, OPEN_BRACE, CLOSE_BRACE] = [0x22, 0x5c, 0x2c, 0x7b, 0x7d];
+
+/** A bind's value. A list is sent as an array. */
+export type Bound = Cell | readonly Cell[];
 
 export interface Parsed {
   readonly text: string;
@@ -51,7 +57,7 @@ export class Flight {
   }
 
   /** Runs a prepared statement on `count` of the cells, and asks for no description of its rows. */
-  run(name: string, cells: readonly Cell[], first = 0, count = cells.length): this {
+  run(name: string, cells: readonly Bound[], first = 0, count = cells.length): this {
     this.#bind(name, cells, first, count);
     this.executions += 1;
     return this.#append(EXECUTE_ALL);
@@ -69,7 +75,7 @@ export class Flight {
     return this;
   }
 
-  #bind(name: string, cells: readonly Cell[], first: number, count: number): void {
+  #bind(name: string, cells: readonly Bound[], first: number, count: number): void {
     const start = this.#length;
     let bytes = this.#reserve(name.length + 16);
     bytes[start] = BIND;
@@ -81,8 +87,13 @@ export class Flight {
     for (let i = first; i < first + count; i++) {
       const cell = cells[i] ?? null;
       this.#length = at;
-      bytes = this.#reserve(6 + (cell === null ? 0 : cell.length * 3));
-      const end = cell === null ? at + 4 : writeText(bytes, at + 4, cell);
+      bytes = this.#reserve(6 + mostBytes(cell));
+      const end =
+        cell === null
+          ? at + 4
+          : typeof cell === 'string'
+            ? writeText(bytes, at + 4, cell)
+            : writeArray(bytes, at + 4, cell);
       writeInt32(bytes, at, cell === null ? -1 : end - at - 4);
       at = end;
     }
@@ -124,4 +135,35 @@ function writeText(bytes: Buffer, at: number, text: string): number {
     bytes[at + i] = code;
   }
   return at + text.length;
+}
+
+function mostBytes(value: Bound): number {
+  if (value === null) return 0;
+  if (typeof value === 'string') return value.length * 3;
+  let size = 2;
+  for (const cell of value) size += 5 + (cell === null ? 0 : cell.length * 3);
+  return size;
+}
+
+function writeQuoted(bytes: Buffer, at: number, text: string): number {
+  bytes[at] = QUOTE;
+  for (let i = 0; i < text.length; i++) {
+    const code = text.charCodeAt(i);
+    if (code > 0x7f || code === QUOTE || code === BACKSLASH) return at + bytes.write(quotedElement(text), at);
+    bytes[at + 1 + i] = code;
+  }
+  bytes[at + 1 + text.length] = QUOTE;
+  return at + text.length + 2;
+}
+
+/** Straight into the message: joining the elements as strings first took a third of a folded chunk's time. */
+function writeArray(bytes: Buffer, start: number, cells: readonly Cell[]): number {
+  let at = start;
+  bytes[at++] = OPEN_BRACE;
+  for (const cell of cells) {
+    if (at > start + 1) bytes[at++] = COMMA;
+    at = cell === null ? writeText(bytes, at, 'NULL') : writeQuoted(bytes, at, cell);
+  }
+  bytes[at] = CLOSE_BRACE;
+  return at + 1;
 }

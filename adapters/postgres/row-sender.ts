@@ -1,10 +1,11 @@
 import { asStatement, DatabaseFailure, isByData, isFailure } from '../database/failure.ts';
-import type { BoundRow, RowSender, RowShape, SenderOptions } from '../database/port.ts';
+import type { BoundRow, RowSender, RowShape, SenderOptions, StagedRows } from '../database/port.ts';
 import type { Statement } from '../sql/statement.ts';
 import { Flight, type Parsed } from './flight.ts';
 import { type Fold, planFold } from './fold/plan-fold.ts';
 import { type Session, uniqueName } from './session.ts';
-import { ownStatement, settleTypes } from './statement-text.ts';
+import { settleTypes } from './settle-types.ts';
+import { ownStatement } from './statement-text.ts';
 import type { Answer } from './wire.ts';
 
 const MAX_PREPARED_SHAPES = 200;
@@ -32,6 +33,17 @@ interface Encoded {
   readonly isFolded: boolean;
 }
 
+/** A slice's transaction, on its way. */
+interface Sent {
+  readonly encoded: Encoded;
+  readonly head: Flight;
+  readonly answer: Promise<Answer>;
+  /** The transaction that was sent behind this one. */
+  next?: Sent;
+  /** It was sent behind one that failed, so its guard has kept it from doing anything. */
+  isVoid?: boolean;
+}
+
 /** An error that no row caused must not be skipped, whatever its class. */
 function notByRow(error: unknown): unknown {
   if (!isByData(error)) return error;
@@ -49,6 +61,8 @@ export class PostgresRowSender implements RowSender {
   readonly #guards = new Map<string, Prepared>();
   /** Statements that the server session may hold, and whether it is certain to. */
   readonly #onServer = new Map<Prepared, boolean>();
+  /** The transaction whose answer is being waited for. Only behind such a one may another be sent. */
+  #awaited: Sent | undefined;
   #lastSize = 4096;
 
   constructor(session: Session, options: SenderOptions) {
@@ -56,19 +70,29 @@ export class PostgresRowSender implements RowSender {
     this.#options = options;
   }
 
-  stage(rows: readonly BoundRow[]): (bookkeeping: readonly Statement[]) => Promise<void> {
+  stage(rows: readonly BoundRow[]): StagedRows {
     const { fold } = this.#options;
     const early = rows.every(({ shape }) => this.#shapes.has(shape)) ? this.#encode(rows, { fold }) : undefined;
-    return async (bookkeeping) => {
-      if (!early) await this.#learnShapes(rows);
-      const encoded = early ?? this.#encode(rows, { fold });
-      try {
-        await this.#commit(rows, encoded, bookkeeping);
-      } catch (error) {
-        if (!encoded.isFolded || isFailure(error, 'connection') || isFailure(error, 'guard')) throw error;
-        // Row by row, the slice either succeeds or shows which row fails.
-        await this.#commit(rows, this.#encode(rows, { fold: false }), bookkeeping);
-      }
+    let ahead: Sent | undefined;
+    return {
+      sendAhead: (bookkeeping) => {
+        // A pooler may hand the server session to another client between two transactions that were sent together.
+        if (!early || !this.#awaited || this.#session.isPooled) return false;
+        ahead = this.#sendTransaction(early, bookkeeping, true);
+        this.#awaited.next = ahead;
+        return true;
+      },
+      commit: async (bookkeeping) => {
+        if (!early) await this.#learnShapes(rows);
+        const encoded = early ?? this.#encode(rows, { fold });
+        try {
+          await this.#outcome(rows, ahead && !ahead.isVoid ? ahead : this.#sendTransaction(encoded, bookkeeping));
+        } catch (error) {
+          if (!encoded.isFolded || isFailure(error, 'connection') || isFailure(error, 'guard')) throw error;
+          // Row by row, the slice either succeeds or shows which row fails.
+          await this.#outcome(rows, this.#sendTransaction(this.#encode(rows, { fold: false }), bookkeeping));
+        }
+      },
     };
   }
 
@@ -95,7 +119,7 @@ export class PostgresRowSender implements RowSender {
     if (!this.#session.wire.isBroken) await this.#session.wire.send([flight]);
   }
 
-  async #commit(rows: readonly BoundRow[], encoded: Encoded, bookkeeping: readonly Statement[]): Promise<void> {
+  #sendTransaction(encoded: Encoded, bookkeeping: readonly Statement[], isAhead = false): Sent {
     const head = this.#session.begin(this.#options);
     // The guard goes first, so that an owner who has been replaced touches no row at all.
     for (const statement of bookkeeping) {
@@ -103,17 +127,27 @@ export class PostgresRowSender implements RowSender {
       encoded.uses.add(prepared);
       this.#ensureParsed(head, prepared).run(prepared.name, statement.cells);
     }
-    const answer = await this.#send(head, encoded, 'commit');
+    return { encoded, head, answer: this.#send(head, encoded, 'commit', isAhead) };
+  }
+
+  async #outcome(rows: readonly BoundRow[], sent: Sent): Promise<void> {
+    const { encoded, head } = sent;
+    this.#awaited = sent;
+    const answer = await sent.answer;
+    this.#awaited = undefined;
     if (!answer.failure) return;
+    if (sent.next) {
+      sent.next.isVoid = true;
+      await sent.next.answer;
+    }
     await this.#session.rollBack(this.#leaving(encoded.uses));
     throw encoded.isFolded ? answer.failure : this.#blame(answer, head, rows, 0);
   }
 
-  async #send(head: Flight, { flight, uses }: Encoded, last: string): Promise<Answer> {
+  async #send(head: Flight, { flight, uses }: Encoded, last: string, isAhead = false): Promise<Answer> {
     for (const prepared of uses) this.#ensureParsed(head, prepared);
-    const answer = await this.#session.wire.send([head, flight, this.#leaving(uses).commands([last])], {
-      countOnly: true,
-    });
+    const flights = [head, flight, this.#leaving(uses).commands([last])];
+    const answer = await this.#session.wire.send(flights, { countOnly: true, isAhead });
     // After a failure in the head, some of its Parse messages may have been passed over.
     if (this.#session.isPooled) this.#onServer.clear();
     else if (answer.finished <= head.executions) for (const prepared of uses) this.#onServer.set(prepared, false);

@@ -22,6 +22,8 @@ export interface SendOptions {
   /** Rows to keep of each result; the rest are dropped as they arrive. */
   readonly keepRows?: number;
   readonly countOnly?: boolean;
+  /** Leaves at once, behind the one exchange that is under way, instead of waiting for its answer. */
+  readonly isAhead?: boolean;
 }
 
 /** Sends flights over a connected `pg` client, through its interface for custom queries. Values stay text. */
@@ -49,7 +51,9 @@ export class Wire {
   }
 
   send(flights: readonly Flight[], options: SendOptions = {}): Promise<Answer> {
-    const answer = this.#last.then(() => this.#exchange(flights, options));
+    const answer = options.isAhead
+      ? this.#exchange(flights, options)
+      : this.#last.then(() => this.#exchange(flights, options));
     this.#last = answer;
     return answer;
   }
@@ -69,7 +73,10 @@ export class Wire {
     clearTimeout(timer);
   }
 
-  #exchange(flights: readonly Flight[], { keepRows = Infinity, countOnly = false }: SendOptions): Promise<Answer> {
+  #exchange(
+    flights: readonly Flight[],
+    { keepRows = Infinity, countOnly = false, isAhead }: SendOptions,
+  ): Promise<Answer> {
     return new Promise((resolve) => {
       const results: Result[] = [];
       let finished = 0;
@@ -82,13 +89,17 @@ export class Wire {
         columns = [];
         rows = [];
       };
+      const write = (): void => {
+        const { stream } = this.client.connection;
+        stream.cork();
+        for (const flight of flights) stream.write(flight.bytes);
+        stream.write(SYNC);
+        stream.uncork();
+      };
+      if (isAhead) write();
+      // The driver hands a query its answer once the one before has had its own.
       const query = {
-        submit: ({ stream }: pg.Connection): void => {
-          stream.cork();
-          for (const flight of flights) stream.write(flight.bytes);
-          stream.write(SYNC);
-          stream.uncork();
-        },
+        submit: isAhead ? (): void => {} : write,
         handleRowDescription: ({ fields }: { fields: pg.FieldDef[] }): void => {
           columns = fields.map(({ name, dataTypeID }) => ({ name, type: typeOfId(dataTypeID) }));
         },

@@ -14,6 +14,7 @@ import {
   keyOf,
   matchesKey,
   Records,
+  requireSchema,
   storable,
 } from './records.ts';
 
@@ -89,7 +90,7 @@ export class Checkpoints {
 
   static async open(database: Database): Promise<Checkpoints> {
     const [result] = await new Records(database).write([database.dialect.currentSchema]);
-    return new Checkpoints(database, String(result?.rows[0]?.[0]));
+    return new Checkpoints(database, requireSchema(database, result));
   }
 
   // Qualified, because these statements share a transaction with users' SQL, which may change the search path.
@@ -141,7 +142,10 @@ export class Checkpoints {
     return taken?.token === token ? taken : undefined;
   }
 
-  /** The statements that commit with a step's work. They fail, and the work with them, unless `held` is still held. */
+  /**
+   * The statements that commit with a step's work. They fail, and the work with them, unless `held` is still held
+   * and stands where it says.
+   */
   advance(
     held: Checkpoint,
     to: Position & { outcome?: StepOutcome | undefined },
@@ -155,7 +159,8 @@ export class Checkpoints {
     ];
     return [
       guard(
-        sql`update ${this.#table} set ${joined(assignments)} where checkpoint_id = ${held.id} and token = ${held.token}`,
+        sql`update ${this.#table} set ${joined(assignments)} 
+          where checkpoint_id = ${held.id} and token = ${held.token} and written_rows = ${held.written}`,
       ),
       ...skips.map((skip) =>
         insertInto(this.#skipsTable, {

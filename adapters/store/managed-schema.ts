@@ -4,6 +4,7 @@ import type { Dialect } from '../database/port.ts';
 import { codes } from '../errors/codes.ts';
 import { DaybookError } from '../errors/daybook-error.ts';
 import { raw } from '../sql/statement.ts';
+import { requireSchema } from './records.ts';
 import { type Component, VERSION_TABLE } from './tables.ts';
 
 /** The version of each component; undefined where Daybook has made nothing yet. */
@@ -12,20 +13,23 @@ type Versions = ReadonlyMap<string, number> | undefined;
 const OTHER_SCHEMA = 'Give Daybook a schema of its own: create one, and add `?currentSchema=<name>,public` to the URL.';
 
 async function readVersions(database: Database): Promise<Versions> {
-  const [tables] = await database.commit([database.dialect.tableNames]);
-  const names = (tables?.rows ?? []).map(([name]) => String(name).toLowerCase());
-  if (!names.includes('tql_schema_version')) {
-    // Migration history follows Flyway's layout, so one that another program wrote is welcome.
-    const foreign = names.filter((name) => name.startsWith('tql_') && !name.startsWith('tql_schema_history'));
-    if (foreign.length === 0) return undefined;
-    throw new DaybookError(
-      codes.foreignSchema,
-      `Datasource '${database.name}' has tables that another program made (${foreign.sort().slice(0, 3).join(', ')}). ` +
-        `Nothing was changed. ${OTHER_SCHEMA}`,
-    );
-  }
-  const [versions] = await database.commit([raw('select component, version from tql_schema_version')]);
-  return new Map(versions?.rows.map(([component, version]) => [String(component), Number(version)]));
+  const [tables, schema] = await database.commit([database.dialect.tableNames, database.dialect.currentSchema]);
+  requireSchema(database, schema);
+  // Migration history follows Flyway's layout, so one that another program wrote is welcome.
+  const names = (tables?.rows ?? [])
+    .map(([name]) => String(name).toLowerCase())
+    .filter((name) => name.startsWith('tql_') && !name.startsWith('tql_schema_history'));
+  if (names.length === 0) return undefined;
+  const [stored] = names.includes('tql_schema_version')
+    ? await database.commit([raw('select * from tql_schema_version')])
+    : [];
+  if (stored?.columns.map(({ name }) => name.toLowerCase()).join() === 'component,version')
+    return new Map(stored.rows.map(([component, version]) => [String(component), Number(version)]));
+  throw new DaybookError(
+    codes.foreignSchema,
+    `Datasource '${database.name}' has tables that another program made (${names.sort().slice(0, 3).join(', ')}). ` +
+      `Nothing was changed. ${OTHER_SCHEMA}`,
+  );
 }
 
 function pendingDdl(dialect: Dialect, components: readonly Component[], versions: Versions): string[] {

@@ -1,8 +1,6 @@
 import type { Database } from '../database/database.ts';
-import { codes } from '../errors/codes.ts';
-import { DaybookError } from '../errors/daybook-error.ts';
 import { insertInto, raw, type Statement, sql } from '../sql/statement.ts';
-import { Records } from './records.ts';
+import { Records, requireSchema } from './records.ts';
 
 export interface HistoryEntry {
   /** Absent for a repeatable migration. */
@@ -25,13 +23,8 @@ export class MigrationHistory {
     const { dialect } = database;
     const [tables, schema] = await records.write([dialect.tableNames, dialect.currentSchema]);
     const names = (tables?.rows ?? []).map(([table]) => String(table).toLowerCase());
-    const schemaName = schema?.rows[0]?.[0];
-    if (!schemaName) {
-      const text = `The schema that datasource '${database.name}' names does not exist, or its user may not use it.`;
-      throw new DaybookError(codes.storeFailed, text);
-    }
     // Qualified, since a migration may change the search path.
-    const history = new MigrationHistory(records, `${schemaName}.${name}`);
+    const history = new MigrationHistory(records, `${requireSchema(database, schema)}.${name}`);
     if (names.includes(name)) return history;
 
     const create =

@@ -108,6 +108,14 @@ export class Records {
   }
 }
 
+/** The name in the result of `Dialect.currentSchema`. */
+export function requireSchema({ name }: Database, result: Result | undefined): string {
+  const schema = result?.rows[0]?.[0];
+  if (schema) return schema;
+  const text = `The schema that datasource '${name}' names does not exist, or its user may not use it.`;
+  throw new DaybookError(codes.storeFailed, text);
+}
+
 export function storeError({ name }: Database, cause: unknown): unknown {
   if (!(cause instanceof DatabaseFailure)) return cause;
   return new DaybookError(

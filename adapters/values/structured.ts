@@ -47,9 +47,13 @@ export function textOf(value: Value): string {
 
 const NEEDS_QUOTES = /["\\,{}\s]|^$|^null$/i;
 
+export function quotedElement(text: string): string {
+  return `"${text.replace(/["\\]/g, '\\$&')}"`;
+}
+
 export function arrayElement(cell: Cell): string {
   if (cell === null) return 'NULL';
-  return NEEDS_QUOTES.test(cell) ? `"${cell.replace(/["\\]/g, '\\$&')}"` : cell;
+  return NEEDS_QUOTES.test(cell) ? quotedElement(cell) : cell;
 }
 
 export interface Parameter {
@@ -69,7 +73,7 @@ export function toParameter(value: Value): Parameter {
   const [only, another] = new Set(items.filter(({ cell }) => cell !== null).map(({ type }) => type));
   const isUniform = only !== undefined && another === undefined && only !== 'text' && !only.endsWith('[]');
   return {
-    type: isUniform ? (`${only}[]` as ValueType) : 'text',
+    type: isUniform ? (`${only}[]` as ValueType) : 'text[]',
     cell: `{${items.map(({ cell }) => arrayElement(cell)).join(',')}}`,
   };
 }

@@ -76,6 +76,12 @@ export function isChunk(step: Step): step is Step<ChunkWork> {
   return step.work.kind === 'chunk';
 }
 
+/** The datasources that a step reads or writes. */
+export function datasourcesOf({ work }: Step): string[] {
+  const sources = work.kind === 'chunk' ? [work.reader, work.writer] : [work];
+  return sources.flatMap((source) => ('datasource' in source ? source.datasource : []));
+}
+
 export function describeTrigger(trigger: Trigger): string {
   switch (trigger.kind) {
     case 'demand':

@@ -3,7 +3,7 @@ import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import type { Checkpoints } from '../../adapters/store/checkpoints.ts';
 import type { Execution, StepExecution, TriggerType } from '../../adapters/store/executions.ts';
 import { MAIN } from '../config/datasource-config.ts';
-import type { Job } from '../jobs/job.ts';
+import { datasourcesOf, type Job } from '../jobs/job.ts';
 import { writes } from '../jobs/step-effects.ts';
 import { isFinished, mayResume, stepsToKeep } from './plan-resumption.ts';
 import { keyOfJob, type Services } from './services.ts';
@@ -98,6 +98,10 @@ export async function planRun(services: Services, request: RunRequest): Promise<
     : resumed.length > 0
       ? stepsToKeep(job, resumedIds, finishedIds)
       : new Set<string>();
+
+  // A database that is down refuses the run, before an earlier step has written anything.
+  const certain = job.steps.filter(({ id, when }) => !kept.has(id) && !when);
+  for (const name of new Set(certain.flatMap(datasourcesOf))) await services.datasources.database(name);
 
   const discarded = unfinished.filter((located) => !resumed.includes(located));
   const repeated = finished

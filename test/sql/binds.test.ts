@@ -72,7 +72,7 @@ test.each([
   [true, 'boolean', 't'],
   [null, 'text', null],
   [[1, 2], 'bigint[]', '{1,2}'],
-  [['a,b', null], 'text', '{"a,b",NULL}'],
+  [['a,b', null], 'text[]', '{"a,b",NULL}'],
   [{ a: [1] }, 'text', '{"a":[1]}'],
 ])('%o binds as %s, whatever the dummy', (v, type, cell) => {
   expect(render("select /* v */ date '2027-01-01'", { v })).toMatchObject({ types: [type], binds: [cell] });

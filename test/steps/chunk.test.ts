@@ -39,6 +39,39 @@ describeOn(['postgres', 'pooler', 'embedded'], 'a chunk', (database) => {
   });
 });
 
+describeOn(['postgres', 'embedded'], 'a chunk that sends slices ahead', (database) => {
+  const DEFERRED =
+    'create table target (id bigint unique deferrable initially deferred); insert into target values (377)';
+  const CHECKED = 'create table target (id bigint check (id <> 377))';
+  const series = 'select id from generate_series(1, 600) id order by id';
+
+  test.each([
+    ['a row', CHECKED, {}],
+    ['a folded statement', CHECKED, { batch: true }],
+    ['its commit', DEFERRED, {}],
+  ])('commits nothing behind a slice that fails by %s', async (_, sql, options) => {
+    const { app, run } = await createPipeline([chunk('copy', series, COPY, { commitEvery: 5, ...options })], {
+      database,
+      sql,
+    });
+    expect((await run()).steps).toMatchObject([
+      { affectedRows: 375, errorMessage: expect.stringContaining('at id = 377') },
+    ]);
+    expect(await app.query('select count(*), max(id) from target where id <> 377')).toEqual([['375', '375']]);
+  });
+
+  test.each([CHECKED, DEFERRED])('writes the slice behind a skipped row once: %s', async (sql) => {
+    const { app, run } = await createPipeline([chunk('copy', series, COPY, { commitEvery: 5, onError: 'skip' })], {
+      database,
+      sql,
+    });
+    expect((await run()).steps).toMatchObject([{ status: 'COMPLETED', affectedRows: 599, skippedRows: 1 }]);
+    expect(await app.query('select count(*), count(distinct id) from target where id <> 377')).toEqual([
+      ['599', '599'],
+    ]);
+  });
+});
+
 describeOn('postgres', 'a chunk', () => {
   test.each([0, 1, 9, 10, 11, 20, 2500])('writes all of %i rows, from SQL and from a spool', async (rows) => {
     const series = `select id from generate_series(1, ${rows}) id order by id`;

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { createDatabase, DATE, describeOn } from '../support/app.ts';
 import { createPipeline, query, stepLines, update } from '../support/pipeline.ts';
+import { freePort } from '../support/servers/scratch.ts';
 
 const NOTE = 'create table note (id bigint generated always as identity, text text)';
 const notes = async (app) => (await app.query('select text from note order by id')).flat();
@@ -111,6 +112,33 @@ describeOn('postgres', 'a sql step', () => {
       expect((await run()).exitMessage).toMatch(/canceling statement.*The limit is 1 s/);
     },
   );
+
+  test('gives each bind the type that its own place needs', async () => {
+    const text = `insert into note (text) select concat_ws(' ', date '2027-01-01' + /* params.days */ 1, /* params.id */ 1)`;
+    const { app, run } = await createPipeline([update('mixed', text)], { sql: NOTE });
+    await run({ params: { days: 30, id: 2n ** 62n } });
+    expect(await notes(app)).toEqual(['2027-01-31 4611686018427387904']);
+  });
+
+  test('does not store an empty list as an empty JSON object', async () => {
+    const store = async (bind) => {
+      const { app, run } = await createPipeline([update('store', `insert into doc values (${bind})`)], {
+        sql: 'create table doc (tags jsonb)',
+      });
+      return [(await run({ params: { tags: [] } })).exitMessage, await app.value('table doc')];
+    };
+    expect(await store("/* params.tags */ '[]'")).toEqual([expect.stringContaining('write to_jsonb('), undefined]);
+    expect(await store("to_jsonb(/* params.tags */ '{}'::text[])")).toEqual([null, '[]']);
+  });
+
+  test('on a datasource that is down refuses the run before an earlier step has written', async () => {
+    const { app, run } = await createPipeline(
+      [update('first', "insert into note (text) values ('a')"), query('rate', 'select 1', { datasource: 'rates' })],
+      { sql: NOTE, config: { datasources: { rates: { url: `postgres://127.0.0.1:${await freePort()}/rates` } } } },
+    );
+    await expect(run()).rejects.toMatchObject({ code: 'TQL-SQL-7004' });
+    expect(await notes(app)).toEqual([]);
+  });
 
   test('leaves no setting or temporary table to the next', async () => {
     const { app, run } = await createPipeline(

@@ -1,7 +1,6 @@
 import type { BoundRow } from '../../database/port.ts';
-import { arrayElement } from '../../values/structured.ts';
-import { type Cell, isWholeType } from '../../values/value.ts';
-import { Flight, type Parsed } from '../flight.ts';
+import { isWholeType } from '../../values/value.ts';
+import { type Bound, Flight, type Parsed } from '../flight.ts';
 import { TEXT, typeOfId, UNTYPED, VARCHAR } from '../type-ids.ts';
 import type { Wire } from '../wire.ts';
 import { type Candidate, ROWS_ALIAS, readCandidate } from './read-candidate.ts';
@@ -14,7 +13,7 @@ export interface Fold {
   readonly statement: Parsed;
   /** Where the run that starts at `start` has to end: at another shape, or at a key that it already has. */
   endOfRun(rows: readonly BoundRow[], start: number): number;
-  cells(rows: readonly BoundRow[]): Cell[];
+  cells(rows: readonly BoundRow[]): Bound[];
 }
 
 /** A bind that identifies a row. Two values in the given spelling name the same row only if their texts are equal. */
@@ -92,10 +91,6 @@ function endOfRun(
   return rows.length;
 }
 
-function arrayOfBind(rows: readonly BoundRow[], bind: number): string {
-  return `{${rows.map(({ cells }) => arrayElement(cells[bind] ?? null)).join(',')}}`;
-}
-
 /** Plans `batch: true` for one statement. Undefined where the same result cannot be proved. */
 export async function planFold(wire: Wire, { text, typeIds }: Parsed): Promise<Fold | undefined> {
   const candidate = readCandidate(text);
@@ -111,6 +106,8 @@ export async function planFold(wire: Wire, { text, typeIds }: Parsed): Promise<F
     statement,
     endOfRun: (rows, start) => endOfRun(rows, start, key, sharedBinds),
     cells: (rows) =>
-      typeIds.map((_, bind) => (sharedBinds.includes(bind) ? (rows[0]?.cells[bind] ?? null) : arrayOfBind(rows, bind))),
+      typeIds.map((_, bind) =>
+        sharedBinds.includes(bind) ? (rows[0]?.cells[bind] ?? null) : rows.map(({ cells }) => cells[bind] ?? null),
+      ),
   };
 }

@@ -16,6 +16,11 @@ import { checkingIn } from './check-in.ts';
 import { cutSlices } from './cut-slices.ts';
 import { chunkOutcome, SliceCommitter } from './slice-committer.ts';
 
+// After this many quick slices in a row, each is sent before the one ahead has been answered. That keeps the database
+// busy, and makes a stop wait for one slice more, which matters only where slices are slow.
+const QUICK_SLICES = 16;
+const QUICK_MS = 100;
+
 interface Chunk {
   readonly run: StepRun;
   readonly step: Step<ChunkWork>;
@@ -32,21 +37,27 @@ async function writeAll(
   const committer = new SliceCommitter(run, step, connection, home, held);
   const checkIn = checkingIn(run, step.id, held);
   let committing: Promise<void> | undefined;
+  let startedAt = 0;
+  let quickSlices = 0;
   try {
     for await (const slice of cutSlices(batches, step, held.lastKey)) {
-      const commit = committer.stage(slice);
+      const staged = committer.stage(slice);
+      const isAhead = quickSlices >= QUICK_SLICES && !run.isStopRequested() && staged.sendAhead();
       if (committing) {
         await committing;
-        await checkIn(committer.position);
-        if (run.isStopRequested())
-          return {
-            status: 'STOPPED',
-            affectedRows: committer.position.written,
-            skippedRows: committer.position.skipped,
-          };
+        quickSlices = performance.now() - startedAt < QUICK_MS ? quickSlices + 1 : 0;
       }
-      committing = commit();
+      const { position } = committer;
+      if (committing && !isAhead) {
+        await checkIn(position);
+        if (run.isStopRequested())
+          return { status: 'STOPPED', affectedRows: position.written, skippedRows: position.skipped };
+      }
+      startedAt = performance.now();
+      committing = staged.commit();
       committing.catch(() => {});
+      // Not sooner: on the embedded database, a slice that has failed holds up everyone until it is rolled back.
+      if (isAhead) await checkIn(position);
       // Lets the slice leave before the work on the next begins.
       await nextTurn();
     }

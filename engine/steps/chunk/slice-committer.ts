@@ -25,6 +25,20 @@ export function chunkOutcome({ written, skipped }: Position): StepOutcome {
   );
 }
 
+function positionAfter(from: Position, { rows, keyIndex }: Slice, skipped: readonly SkippedRow[]): Position {
+  return {
+    lastKey: rows.at(-1)?.[keyIndex] ?? from.lastKey,
+    written: from.written + rows.length - skipped.length,
+    skipped: from.skipped + skipped.length,
+  };
+}
+
+export interface StagedCommit {
+  /** May send the slice behind the one that is being committed. `commit` has to follow if this is true. */
+  sendAhead(): boolean;
+  commit(): Promise<void>;
+}
+
 /** Commits a chunk's slices, each with its skips, counts and checkpoint. */
 export class SliceCommitter {
   position: Position;
@@ -34,10 +48,13 @@ export class SliceCommitter {
   readonly #held: Checkpoint;
   readonly #writer: SliceWriter;
   readonly #checkedShapes = new WeakSet<RenderedShape>();
+  /** The position once the slice under way has committed, if it has no bad row. */
+  #hoped: Position;
   #renderer: Renderer | undefined;
 
   constructor(run: StepRun, step: Step<ChunkWork>, connection: Connection, home: Checkpoints, held: Checkpoint) {
     this.position = held;
+    this.#hoped = held;
     this.#run = run;
     this.#step = step;
     this.#home = home;
@@ -45,21 +62,26 @@ export class SliceCommitter {
     this.#writer = new SliceWriter(connection, { ...transactionOf(run, step.work.writer), fold: step.work.mayFold });
   }
 
-  /** Renders and encodes a slice while the one before is still being written. The returned function commits it. */
-  stage(slice: Slice): () => Promise<void> {
+  /** Renders and encodes a slice while the one before is still being written. */
+  stage(slice: Slice): StagedCommit {
     const rows = this.#render(slice);
-    const write = this.#writer.stage(rows);
+    const staged = this.#writer.stage(rows);
     const { skipLimit, writer } = this.#step.work;
     const isBeside = this.#home.database.name === writer.datasource;
-    return async () => {
-      const advance = (skipped: readonly SkippedRow[]): Statement[] => this.#advance(slice, skipped);
-      const allowedSkips = skipLimit === undefined ? 0 : Math.max(0, skipLimit - this.position.skipped);
-      const skipped = await write({ allowedSkips, bookkeeping: isBeside ? advance : () => [] }).catch((error) =>
-        Promise.reject(this.#failure(error, slice, rows)),
-      );
-      // An idempotent step whose database holds no checkpoint: after a crash here, the slice is written again.
-      if (!isBeside) await this.#home.database.commit(advance(skipped));
-      this.position = this.#after(slice, skipped);
+    return {
+      sendAhead: () => isBeside && staged.sendAhead(this.#advance(this.#hoped, slice, [])),
+      commit: async () => {
+        const from = this.position;
+        this.#hoped = positionAfter(from, slice, []);
+        const advance = (skipped: readonly SkippedRow[]): Statement[] => this.#advance(from, slice, skipped);
+        const allowedSkips = skipLimit === undefined ? 0 : Math.max(0, skipLimit - from.skipped);
+        const skipped = await staged
+          .commit({ allowedSkips, bookkeeping: isBeside ? advance : () => [] })
+          .catch((error) => Promise.reject(this.#failure(error, slice, rows)));
+        // An idempotent step whose database holds no checkpoint: after a crash here, the slice is written again.
+        if (!isBeside) await this.#home.database.commit(advance(skipped));
+        this.position = positionAfter(from, slice, skipped);
+      },
     };
   }
 
@@ -99,23 +121,16 @@ export class SliceCommitter {
     this.#checkedShapes.add(shape);
   }
 
-  #after({ rows, keyIndex }: Slice, skipped: readonly SkippedRow[]): Position {
-    return {
-      lastKey: rows.at(-1)?.[keyIndex] ?? this.position.lastKey,
-      written: this.position.written + rows.length - skipped.length,
-      skipped: this.position.skipped + skipped.length,
-    };
-  }
-
-  #advance(slice: Slice, skipped: readonly SkippedRow[]): Statement[] {
-    const after = this.#after(slice, skipped);
+  #advance(from: Position, slice: Slice, skipped: readonly SkippedRow[]): Statement[] {
+    const after = positionAfter(from, slice, skipped);
     const skips = skipped.map(({ row, failure }) => ({
       stepId: this.#step.id,
-      position: this.position.written + this.position.skipped + row + 1,
+      position: from.written + from.skipped + row + 1,
       rowKey: String(slice.rows[row]?.[slice.keyIndex]),
       message: this.#run.services.app.config.redact(failure.message),
     }));
-    return this.#home.advance(this.#held, { ...after, outcome: slice.isLast ? chunkOutcome(after) : undefined }, skips);
+    const outcome = slice.isLast ? chunkOutcome(after) : undefined;
+    return this.#home.advance({ ...this.#held, ...from }, { ...after, outcome }, skips);
   }
 
   #atRow({ rows, keyIndex }: Slice, row: number): string {
