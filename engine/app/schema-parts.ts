@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Code, codes } from '../../adapters/errors/codes.ts';
 import { nearest } from '../../adapters/errors/suggest.ts';
 import type { Findings } from './findings.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { expressionText, mapping, scalar } from '../app/schema-parts.ts';
 
 const SCALAR_TYPES = ['string', 'integer', 'number', 'boolean', 'date', 'datetime'] as const;

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type Code, codes } from '../../adapters/errors/codes.ts';
 import { expressionText, mapping, name, scalar } from '../app/schema-parts.ts';
 import type { KeyPath } from '../app/yaml-document.ts';

@@ -55,7 +55,7 @@ function runAndReport(flags: RunFlags, start: (runtime: Runtime) => Promise<Run>
       if (firstId) printError(`To resume: daybook job rerun ${firstId} --from-failed-step${repeatedFlags(flags)}`);
     };
     stopOnSignals(runtime, sayHowToResume);
-    runtime.progress$.subscribe(showProgress);
+    if (process.stderr.isTTY) runtime.progress$.subscribe(showProgress);
     runtime.transitions$.subscribe(({ event, executionId }) => {
       clearStatus();
       if (event === 'start') firstId ??= executionId;

@@ -6,9 +6,8 @@ function inert(text: string): string {
 const CLEAR_LINE = '\r\x1b[K';
 let hasStatusLine = false;
 
-/** A line on stderr that the next output replaces. Only a terminal gets it. */
+/** A line on stderr that the next output replaces. For a terminal only. */
 export function showStatus(text: string): void {
-  if (!process.stderr.isTTY) return;
   process.stderr.write(CLEAR_LINE + inert(text).slice(0, (process.stderr.columns || 80) - 1));
   hasStatusLine = true;
 }

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { onTestFinished } from 'vitest';
 
-export const CLI = fileURLToPath(new URL('../../dist/ops/cli/main.js', import.meta.url));
+export const CLI = fileURLToPath(new URL('../../dist/daybook.js', import.meta.url));
 
 /** Starts a Node program. Its output grows in `stdout` and `stderr`; `ended` gives both, with `code` and `signal`. */
 export function startNode(args, { cwd, env } = {}) {
