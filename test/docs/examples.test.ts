@@ -1,0 +1,47 @@
+import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { createApp, DATE, describeOn } from '../support/app.ts';
+
+const CLOSE = `job run ledger.close --business-date ${DATE}`;
+const PAGES = ['README.md', ...readdirSync('docs').flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []))];
+
+/** The code blocks of a page that start with a comment naming their file. */
+function filesIn(page) {
+  const blocks = readFileSync(page, 'utf8').matchAll(/```\w+\n(?:#|--) (\S+\.(?:yml|sql))\n(.*?)```/gs);
+  return Object.fromEntries([...blocks].map(([, path, text]) => [path, text]));
+}
+
+describeOn(['embedded', 'postgres'], 'the month-end close', (database) => {
+  test('posts interest once, skips the overdrawn accounts, and can be run again', async () => {
+    const app = await createApp({ database });
+    for (const folder of ['batch', 'db'])
+      cpSync(`docs/examples/month-end-close/${folder}`, join(app.folder, folder), { recursive: true });
+    expect(await app.cli('lint')).toMatchObject({ code: 0, stdout: '2 jobs can run; 0 errors, 0 warnings.\n' });
+    if (database === 'postgres') expect((await app.cli('migrate')).code).toBe(0);
+
+    expect(await app.cli(CLOSE)).toMatchObject({ code: 0, stdout: expect.stringContaining('rows=56994 skipped=6') });
+    expect(await app.cli(CLOSE)).toMatchObject({ code: 0, stdout: expect.stringContaining('rows=0 skipped=6') });
+    expect(
+      await app.query(`select count(*), sum(amount) = (select sum(interest) from branch_summary),
+        (select count(*) from statement_request) from interest_posting`),
+    ).toEqual([['56994', 't', '56994']]);
+  });
+});
+
+describeOn('postgres', 'the README', () => {
+  test('shows a job that runs', async () => {
+    const app = await createApp({
+      database: 'postgres',
+      files: filesIn('README.md'),
+      sql: 'create table account (id bigint, balance numeric, rate numeric); insert into account values (1, 100, 0.12)',
+    });
+    expect((await app.cli('job run interest.credit')).code).toBe(0);
+    expect(await app.value('select balance from account')).toBe('101.00');
+  });
+});
+
+test.each(PAGES)('every link in %s leads to a file', (page) => {
+  const links = [...readFileSync(page, 'utf8').matchAll(/\]\((?!http|#)([^)#]+)/g)].map(([, link]) => link);
+  expect(links.filter((link) => !existsSync(join(dirname(page), link)))).toEqual([]);
+});
