@@ -2,7 +2,12 @@
 export { codes } from '../adapters/errors/codes.ts';
 export { formatPlace } from '../adapters/errors/daybook-error.ts';
 export { lintApp } from './app/lint.ts';
+export type { Health } from './cluster/health.ts';
+export type { AlertReport } from './cluster/list-alerts.ts';
+export { readServerSettings, type ServerSettings } from './config/server-settings.ts';
 export { describeTrigger } from './jobs/job.ts';
+export { describeApplied } from './migrations/migrate-app.ts';
 export type { ExecutionDetail } from './runs/describe-execution.ts';
 export type { ExecutionSummary, Progress } from './runs/reports.ts';
+export { isComplete } from './runs/reports.ts';
 export { Runtime } from './runtime.ts';

@@ -1,117 +1,120 @@
+import { userInfo } from 'node:os';
 import { type Observable, Subject } from 'rxjs';
 import { codes } from '../adapters/errors/codes.ts';
 import { DaybookError } from '../adapters/errors/daybook-error.ts';
-import { Heartbeats } from '../adapters/liveness/heartbeats.ts';
 import type { HistoryFilter } from '../adapters/store/executions.ts';
-import { openStore } from '../adapters/store/store.ts';
-import { type App, type AppOptions, loadApp } from './app/app.ts';
-import { MAIN } from './config/datasource-config.ts';
+import { type App, type AppOptions, documentFindings, loadApp } from './app/app.ts';
+import { type AlertReport, listAlerts } from './cluster/list-alerts.ts';
+import { Node } from './cluster/node.ts';
 import { parseBusinessDate } from './inputs/business-date.ts';
+import { scheduleOf } from './jobs/job.ts';
 import { type Logger, stderrWarnings } from './logger.ts';
-import { applyMigrations } from './migrations/apply-migrations.ts';
 import { migratedDatasources } from './migrations/find-migrations.ts';
-import { Datasources } from './runs/datasources.ts';
+import { migrateApp } from './migrations/migrate-app.ts';
+import { type CancelOptions, cancelExecution } from './runs/cancel.ts';
 import { describeExecution, type ExecutionDetail } from './runs/describe-execution.ts';
-import { drain } from './runs/drain.ts';
-import { findExecution, type RerunOptions, rerunIntent, resumeIntent } from './runs/intents.ts';
-import { HEARTBEAT_RETRY_MS, reapAbandoned } from './runs/reap-abandoned-runs.ts';
-import {
-  type ExecutionReport,
-  type ExecutionSummary,
-  type Progress,
-  type Run,
-  summarise,
-  type Transition,
-} from './runs/reports.ts';
-import { followChain } from './runs/run-chain.ts';
-import { type RunOptions, readRunOptions } from './runs/run-options.ts';
-import { refuseWhenStopping, type Services, writeTransition } from './runs/services.ts';
-import { type Ended, type Intent, startRun } from './runs/start-run.ts';
+import { findExecution } from './runs/intents.ts';
+import { reapAbandoned } from './runs/reap-abandoned-runs.ts';
+import { type ExecutionSummary, type Progress, summarise, type Transition } from './runs/reports.ts';
+import { type EndedReport, RequestedRuns } from './runs/requested-runs.ts';
+import { keyOfJob } from './runs/services.ts';
+import { type PauseReport, reportPause, type Upcoming, upcomingFirings } from './schedules/upcoming.ts';
+import { Workplace } from './workplace.ts';
+
+const MAX_UPCOMING = 1000;
 
 export interface EngineOptions extends AppOptions {
   /** Defaults to writing warnings to stderr. */
   readonly logger?: Logger | undefined;
 }
 
+export interface PauseOptions {
+  /** Defaults to the name of the process's user. */
+  readonly by?: string | undefined;
+  readonly reason?: string | undefined;
+}
+
+function processUser(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // In a container, the user may have no name.
+    return `uid ${process.getuid?.()}`;
+  }
+}
+
 /** One app in one process. It reads the app at once, and opens its databases when something needs them. */
 export class Runtime {
   readonly app: App;
-  readonly #log: Logger;
-  readonly #datasources: Datasources;
-  readonly #stopping = new AbortController();
-  readonly #underWay = new Set<Promise<unknown>>();
-  readonly #transitions = new Subject<Transition>();
-  readonly #progress = new Subject<Progress>();
-  readonly #ended = new Subject<ExecutionReport & { wasAlreadyComplete: boolean }>();
-  #heartbeats: Heartbeats | undefined;
-  #opening: Promise<Services> | undefined;
-  #migratingEmbedded: Promise<void> | undefined;
-  #stopped: Promise<void> | undefined;
-
-  readonly transitions$: Observable<Transition> = this.#transitions.asObservable();
-  readonly progress$: Observable<Progress> = this.#progress.asObservable();
-  /** Each execution of a run and its chain, as it ends. */
-  readonly ended$: Observable<ExecutionReport & { wasAlreadyComplete: boolean }> = this.#ended.asObservable();
+  readonly node: Node;
+  readonly runs: RequestedRuns;
+  readonly transitions$: Observable<Transition>;
+  readonly progress$: Observable<Progress>;
+  /** Each execution of a requested run and its chain, as it ends. */
+  readonly ended$: Observable<EndedReport>;
+  readonly #workplace: Workplace;
 
   constructor(options: EngineOptions) {
+    const ended = new Subject<EndedReport>();
     this.app = loadApp(options);
-    const logger = options.logger ?? stderrWarnings;
-    const { config } = this.app;
-    this.#log = {
-      info: (message) => logger.info(config.redact(message)),
-      warn: (message) => logger.warn(config.redact(message)),
-    };
-    this.#datasources = new Datasources(this.app.datasources, this.#log);
+    this.#workplace = new Workplace(this.app, options.logger ?? stderrWarnings);
+    this.node = new Node(this.#workplace);
+    this.runs = new RequestedRuns(this.app, this.#workplace, ended);
+    this.transitions$ = this.#workplace.transitions.asObservable();
+    this.progress$ = this.#workplace.progress.asObservable();
+    this.ended$ = ended.asObservable();
   }
 
   /** Connects to `main` and creates Daybook's tables there. */
-  async open(): Promise<void> {
-    await this.#operation(async () => {});
+  open(): Promise<void> {
+    return this.#workplace.use(async () => {});
   }
 
   warnOfBrokenJobs(): void {
-    for (const { severity, problem } of this.app.jobs.findings) {
-      if (severity === 'error') this.#log.warn(`A job cannot run: ${problem.message}`);
+    for (const { severity, problem, isTolerated } of documentFindings(this.app)) {
+      if (severity === 'error')
+        this.#workplace.log.warn(isTolerated ? problem.message : `A job cannot run: ${problem.message}`);
     }
   }
 
-  async run(jobId: string, options: RunOptions = {}): Promise<Run> {
-    const job = this.app.jobs.get(jobId);
-    const request = { ...readRunOptions(job, options, new Date()), restart: options.restart };
-    const { businessDate, restart } = request;
-    return this.#operation((services) =>
-      this.#runChain(services, jobId, async () =>
-        options.resume
-          ? resumeIntent(services, job, businessDate, request)
-          : { job, businessDate, params: request.params(), triggerType: 'manual', restart },
-      ),
+  cancel(executionId: string, options: CancelOptions = {}): Promise<void> {
+    return this.#workplace.use((services) => cancelExecution(services, executionId, options));
+  }
+
+  async pause(jobId: string, { by, reason }: PauseOptions = {}): Promise<void> {
+    if (this.app.jobs.get(jobId).trigger.kind === 'demand')
+      throw new DaybookError(codes.badRequest, `${jobId} runs only on demand, so there is nothing to pause.`);
+    await this.#workplace.use((services) =>
+      services.store.schedules.pause(keyOfJob(services, jobId), by || processUser(), reason),
     );
   }
 
-  rerun(executionId: string, options: RerunOptions = {}): Promise<Run> {
-    return this.#operation(async (services) => {
-      const source = await findExecution(services, executionId);
-      const job = this.app.jobs.get(source.key.jobId);
-      return this.#runChain(services, job.id, () => rerunIntent(services, job, source, options));
+  /** Returns the pause that it has ended, if there was one. */
+  resume(jobId: string): Promise<PauseReport | undefined> {
+    return this.#workplace.use(async (services) => {
+      const key = keyOfJob(services, jobId);
+      const pause = (await services.store.schedules.ofJob(key))?.pause;
+      if (pause) await services.store.schedules.resume(key);
+      else this.app.jobs.get(jobId);
+      services.wakeQueue();
+      return pause && reportPause(pause);
     });
   }
 
-  cancel(executionId: string): Promise<void> {
-    return this.#operation(async (services) => {
-      const execution = await findExecution(services, executionId);
-      await reapAbandoned(services, [execution]);
-      if (await writeTransition(services, execution, execution.status, 'cancel')) {
-        services.live.get(execution.id)?.send('cancel');
-        return;
-      }
-      const { status } = await findExecution(services, executionId);
-      throw new DaybookError(codes.notRunning, `Execution ${execution.id} is ${status}, so there is nothing to stop.`);
+  /** Without a job, those of every job that has a schedule. */
+  async next(jobId: string | undefined, count: number): Promise<Upcoming[]> {
+    if (!Number.isInteger(count) || count < 1 || count > MAX_UPCOMING)
+      throw new DaybookError(codes.badRequest, `The count must be a whole number from 1 to ${MAX_UPCOMING}.`);
+    const jobs = jobId === undefined ? this.app.jobs.runnable.filter(scheduleOf) : [this.app.jobs.get(jobId)];
+    return this.#workplace.use(async (services) => {
+      await this.runs.migrateEmbedded(services);
+      return upcomingFirings(services, jobs, count);
     });
   }
 
   async history(filter: Omit<HistoryFilter, 'app'>): Promise<ExecutionSummary[]> {
     const businessDate = filter.businessDate === undefined ? undefined : parseBusinessDate(filter.businessDate);
-    return this.#operation(async (services) => {
+    return this.#workplace.use(async (services) => {
       const { executions } = services.store;
       const app = this.app.settings.appName;
       await reapAbandoned(services, await executions.runningInApp(app));
@@ -123,90 +126,24 @@ export class Runtime {
   }
 
   show(executionId: string): Promise<ExecutionDetail> {
-    return this.#operation(async (services) => {
+    return this.#workplace.use(async (services) => {
       await reapAbandoned(services, [await findExecution(services, executionId)]);
       return describeExecution(services, await findExecution(services, executionId));
     });
   }
 
+  alerts(limit: number): Promise<AlertReport[]> {
+    return this.#workplace.use((services) => listAlerts(services, limit));
+  }
+
   /** Applies the app's pending migrations to every datasource that has any. */
-  async migrate(onApplied: (file: string) => void): Promise<void> {
+  async migrate(onApplied: (file: string, tenant?: string) => void): Promise<void> {
     const names = migratedDatasources(this.app);
-    await this.#operation(async () => {
-      for (const name of names) await applyMigrations(this.app, await this.#datasources.database(name), onApplied);
-    });
+    await this.#workplace.use((services) => migrateApp(services, names, onApplied));
   }
 
   /** Stops this process's runs at their next checkpoints, and closes everything. */
   stop(): Promise<void> {
-    this.#stopped ??= this.#drainAndClose();
-    return this.#stopped;
-  }
-
-  async #runChain(services: Services, jobId: string, decide: () => Promise<Intent>): Promise<Run> {
-    if (this.app.datasources.isEmbedded(MAIN) && this.app.settings.areMigrationsEnabled) {
-      this.#migratingEmbedded ??= applyMigrations(this.app, services.store.records.database, (file) =>
-        this.#log.info(`Applied ${file}.`),
-      );
-      await this.#migratingEmbedded.catch((error) => {
-        this.#migratingEmbedded = undefined;
-        throw error;
-      });
-    }
-    const ended = (await startRun(services, jobId, decide)) as Ended;
-    return followChain(services, ended, (report, wasAlreadyComplete) =>
-      this.#ended.next({ ...report, wasAlreadyComplete }),
-    );
-  }
-
-  /** Work that `stop` waits for. No secret leaves in its error. */
-  async #operation<T>(work: (services: Services) => Promise<T>): Promise<T> {
-    refuseWhenStopping({ stopping: this.#stopping.signal });
-    this.#opening ??= this.#openServices();
-    const operation = this.#opening.then(work, (error) => {
-      this.#opening = undefined;
-      throw error;
-    });
-    this.#underWay.add(operation);
-    try {
-      return await operation;
-    } catch (error) {
-      const isLeaking = error instanceof DaybookError && this.app.config.redact(error.text) !== error.text;
-      throw isLeaking
-        ? new DaybookError(error.code, this.app.config.redact(error.text), { place: error.place })
-        : error;
-    } finally {
-      this.#underWay.delete(operation);
-    }
-  }
-
-  async #openServices(): Promise<Services> {
-    const main = await this.#datasources.database(MAIN);
-    const intervalMs = this.app.settings.heartbeatIntervalMs;
-    const heartbeats = new Heartbeats(
-      { driver: main.settings, intervalMs, retryMs: Math.min(intervalMs, HEARTBEAT_RETRY_MS) },
-      this.#log.warn,
-    );
-    this.#heartbeats = heartbeats;
-    return {
-      app: this.app,
-      log: this.#log,
-      store: await openStore(main),
-      datasources: this.#datasources,
-      live: new Map(),
-      stopping: this.#stopping.signal,
-      showAlive: (executionId) => (main.driver.presence ?? heartbeats).hold(executionId),
-      onTransition: (transition) => this.#transitions.next(transition),
-      onProgress: (progress) => this.#progress.next(progress),
-    };
-  }
-
-  async #drainAndClose(): Promise<void> {
-    this.#stopping.abort();
-    const services = await this.#opening?.catch(() => undefined);
-    if (services) await drain(services, [...this.#underWay]);
-    await this.#heartbeats?.close();
-    await this.#datasources.close();
-    for (const subject of [this.#transitions, this.#progress, this.#ended]) subject.complete();
+    return this.node.stop();
   }
 }

@@ -9,7 +9,17 @@ export type StopRequest = 'cancel' | 'drain';
 
 /** The events that are stored. */
 export type LifecycleEvent =
-  'start' | 'overlap' | 'refuse' | 'startStep' | 'finishStep' | 'complete' | 'fail' | 'stop' | 'reap' | StopRequest;
+  | 'start'
+  | 'overlap'
+  | 'refuse'
+  | 'startStep'
+  | 'retryStep'
+  | 'finishStep'
+  | 'complete'
+  | 'fail'
+  | 'stop'
+  | 'reap'
+  | StopRequest;
 
 export interface StepOutcome {
   readonly status: Exclude<Status, 'RUNNING'>;
@@ -19,11 +29,13 @@ export interface StepOutcome {
   readonly message?: string;
   /** What later steps bind, in stored form. */
   readonly result?: string;
+  /** The step has failed, and is to be tried again. */
+  readonly isRetryable?: boolean;
 }
 
 /** A transition that the actor wants. It takes it only once the store has accepted it. */
 export interface Proposal {
-  readonly event: 'startStep' | 'finishStep' | 'complete' | 'fail' | 'stop';
+  readonly event: 'startStep' | 'retryStep' | 'finishStep' | 'complete' | 'fail' | 'stop';
   readonly stepId?: string;
   readonly outcome?: StepOutcome;
   readonly message?: string;
@@ -34,6 +46,8 @@ export type Recorded = 'written' | 'cancelled' | 'overtaken';
 
 export interface StepInput {
   readonly stepId: string;
+  /** Counts from 1. */
+  readonly attempt: number;
   readonly isStopRequested: boolean;
 }
 
@@ -46,6 +60,7 @@ export type ExecutionEvent =
 interface Context {
   /** The steps that have yet to finish, the current one first. */
   readonly steps: readonly string[];
+  readonly attempt: number;
   readonly stopRequest?: StopRequest;
   readonly proposal?: Proposal;
   /** Why the store could not be written. The run has then failed without a record of it. */
@@ -65,6 +80,7 @@ function nextMove({ steps: [stepId], stopRequest }: Context): Proposal {
 
 /** The last step's outcome and the verdict are one transition, so that no crash can fall between them. */
 function moveAfter({ steps: [stepId, another], stopRequest }: Context, outcome: StepOutcome): Proposal {
+  if (outcome.isRetryable) return { event: 'retryStep', stepId, message: outcome.message };
   if (outcome.status === 'FAILED') return { event: 'fail', stepId, outcome, message: outcome.message };
   if (outcome.status === 'STOPPED') {
     const message = `${STOP_REASONS[stopRequest ?? 'cancel']}, at a checkpoint of step '${stepId}'.`;
@@ -93,14 +109,15 @@ export const executionMachine = setup({
   },
 }).createMachine({
   id: 'execution',
-  context: ({ input }) => ({ steps: input.steps }),
+  context: ({ input }) => ({ steps: input.steps, attempt: 1 }),
   initial: 'PENDING',
   states: {
     PENDING: { on: { start: 'RUNNING', overlap: 'SKIPPED', refuse: 'FAILED' } },
     RUNNING: {
       initial: 'choosing',
       on: {
-        startStep: '.working',
+        startStep: { target: '.working', actions: assign({ attempt: 1 }) },
+        retryStep: { target: '.working', actions: assign({ attempt: ({ context }) => context.attempt + 1 }) },
         finishStep: { target: '.choosing', actions: assign({ steps: ({ context }) => context.steps.slice(1) }) },
         cancel: { actions: 'noteStopRequest' },
         drain: { actions: 'noteStopRequest' },
@@ -144,6 +161,7 @@ export const executionMachine = setup({
             src: 'runStep',
             input: ({ context }) => ({
               stepId: context.steps[0] as string,
+              attempt: context.attempt,
               isStopRequested: context.stopRequest !== undefined,
             }),
           },

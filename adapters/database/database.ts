@@ -9,6 +9,8 @@ const BOOKKEEPING_CONNECTIONS = 3;
 
 export interface DatasourceSettings {
   readonly name: string;
+  /** Where the configuration declares it. */
+  readonly key: string;
   readonly driver: DriverSettings;
   readonly pool: PoolSettings;
 }
@@ -21,6 +23,7 @@ export class Database {
   readonly settings: DriverSettings;
   readonly steps: Pool;
   readonly bookkeeping: Pool;
+  readonly #key: string;
 
   static async open(settings: DatasourceSettings, notice: (message: string) => void): Promise<Database> {
     return new Database(settings, await openDriver(settings.driver, notice));
@@ -28,6 +31,7 @@ export class Database {
 
   private constructor(settings: DatasourceSettings, driver: Driver) {
     this.name = settings.name;
+    this.#key = settings.key;
     this.dialect = dialectOf(settings.driver);
     this.driver = driver;
     this.settings = settings.driver;
@@ -53,7 +57,7 @@ export class Database {
       throw new DaybookError(
         codes.unreachable,
         `Cannot connect to datasource '${this.name}' at ${this.driver.address}: ${messageOf(cause)}. ` +
-          `Check that the database is up, and the settings under tesseraql.datasources.${this.name}.`,
+          `Check that the database is up, and the settings under ${this.#key}.`,
         { cause },
       );
     }

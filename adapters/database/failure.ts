@@ -5,6 +5,8 @@ export type FailureKind =
   | 'duplicate'
   /** The connection is gone, so a commit that was under way may or may not have happened. */
   | 'connection'
+  /** It lost a deadlock, a lock wait or a serialization check, and may well succeed another time. */
+  | 'contention'
   | 'timeout'
   | 'privilege'
   /** The statement refuses to run inside a transaction. */

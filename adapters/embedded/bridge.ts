@@ -49,6 +49,8 @@ export class Bridge {
   readonly #database: PGlite;
   readonly #whenIdle: () => Promise<void>;
   #queue: { readonly client: Socket; readonly request: Buffer }[] = [];
+  readonly #clients = new Set<Socket>();
+  #lastRequestAt = 0;
   #holder: Socket | undefined;
   #working: Promise<void> | undefined;
 
@@ -58,9 +60,20 @@ export class Bridge {
     this.#whenIdle = whenIdle;
   }
 
+  /** For how long nobody has asked anything or been in a transaction. */
+  get quietMs(): number {
+    return this.#holder ? 0 : performance.now() - this.#lastRequestAt;
+  }
+
+  disconnectAll(): void {
+    for (const client of this.#clients) client.destroy();
+  }
+
   accept(client: Socket): void {
+    this.#clients.add(client);
     const requests = new Requests();
     client.on('data', (chunk: Buffer) => {
+      this.#lastRequestAt = performance.now();
       for (const request of requests.take(chunk)) {
         if (request === 'startup') client.write(GREETING);
         else if (request === 'terminate') client.end();
@@ -70,6 +83,7 @@ export class Bridge {
     });
     client.on('error', () => client.destroy());
     client.on('close', () => {
+      this.#clients.delete(client);
       this.#queue = this.#queue.filter((waiting) => waiting.client !== client);
       this.#work();
     });
@@ -99,6 +113,7 @@ export class Bridge {
       syncToFs: false,
       onRawData: (data) => answer.push(Buffer.from(data)),
     });
+    this.#lastRequestAt = performance.now();
     if (client.writable) client.write(Buffer.concat(answer));
     this.#holder = this.#database.isInTransaction() ? client : undefined;
     if (!this.#holder) await this.#whenIdle();

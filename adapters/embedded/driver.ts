@@ -1,14 +1,15 @@
-import { existsSync, mkdirSync, rmSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Connection, Driver, Presence } from '../database/port.ts';
+import type { Connection, Driver } from '../database/port.ts';
 import { codes } from '../errors/codes.ts';
 import { DaybookError, messageOf } from '../errors/daybook-error.ts';
 import { PostgresConnection } from '../postgres/connection.ts';
 import { Session } from '../postgres/session.ts';
 import { tryFileLock } from './file-lock.ts';
 import { type Ownership, publishedAddress, tryToOwn } from './owner.ts';
+import { presenceIn } from './presence.ts';
 
 const RETRY_MS = 50;
 // Long enough for another process's first start, or for its recovery after a crash.
@@ -19,29 +20,6 @@ function connectTo(socketPath: string): Promise<Session> {
   const connect = socket.connect.bind(socket);
   const stream = Object.assign(socket, { connect: () => connect(socketPath) });
   return Session.open({ stream: () => stream, ssl: false, user: 'postgres', database: 'postgres' }, true);
-}
-
-function presenceIn(folder: string): Presence {
-  mkdirSync(folder, { recursive: true });
-  return {
-    hold(name) {
-      const unlock = tryFileLock(join(folder, name));
-      return () => {
-        rmSync(join(folder, name), { force: true });
-        unlock?.();
-      };
-    },
-    isHeld(name) {
-      const path = join(folder, name);
-      if (!existsSync(path)) return false;
-      // Shared, so that two processes that ask at once do not take each other for the holder.
-      const unlock = tryFileLock(path, { shared: true });
-      if (!unlock) return true;
-      rmSync(path, { force: true });
-      unlock();
-      return false;
-    },
-  };
 }
 
 /** PostgreSQL in a folder. The first process to need it serves it; the others connect to that one. */

@@ -12,7 +12,7 @@ const SOCKET_FOLDER_PREFIX = 'daybook-db-';
 
 export interface Ownership {
   readonly isServing: boolean;
-  /** Stops serving, once the other processes have disconnected. */
+  /** Stops serving, once no other process is in the middle of anything. */
   release(): Promise<void>;
 }
 
@@ -42,7 +42,11 @@ export async function tryToOwn(folder: string, notice: (message: string) => void
   if (!unlock) return undefined;
   removeSocket(publishedAddress(folder));
 
-  const workerData: WorkerSettings = { dataDir: join(folder, 'data'), socketPath: newSocketPath() };
+  const workerData: WorkerSettings = {
+    dataDir: join(folder, 'data'),
+    presenceFolder: join(folder, 'running'),
+    socketPath: newSocketPath(),
+  };
   writeFileSync(join(folder, 'address'), workerData.socketPath);
   const worker = new Worker(createRequire(import.meta.url).resolve('#embedded-worker'), { workerData, execArgv: [] });
   let isServing = true;

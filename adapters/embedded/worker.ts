@@ -5,17 +5,21 @@ import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { Bridge } from './bridge.ts';
 import { openDurablePGlite } from './durable-pglite.ts';
 import { housekeeper, tidy } from './housekeeping.ts';
+import { isAnyonePresent } from './presence.ts';
 
 export interface WorkerSettings {
   readonly dataDir: string;
+  readonly presenceFolder: string;
   readonly socketPath: string;
 }
 
 export type WorkerReport = 'listening' | 'waitingForGuests';
 
 const GUEST_NOTICE_MS = 1000;
+// Shorter than the pauses of a serving node, which never disconnects, and takes the folder over instead.
+const QUIET_MS = 300;
 
-const { dataDir, socketPath } = workerData as WorkerSettings;
+const { dataDir, presenceFolder, socketPath } = workerData as WorkerSettings;
 const owner = parentPort as MessagePort;
 const report = (message: WorkerReport): void => owner.postMessage(message);
 
@@ -30,9 +34,12 @@ await once(owner, 'message');
 const notice = setTimeout(() => report('waitingForGuests'), GUEST_NOTICE_MS);
 const connections = (): Promise<number> =>
   new Promise((resolve) => server.getConnections((_, count) => resolve(count)));
-while ((await connections()) > 0) await new Promise((resolve) => setTimeout(resolve, 10));
+const isAnyoneBusy = (): boolean => bridge.quietMs < QUIET_MS || isAnyonePresent(presenceFolder);
+while ((await connections()) > 0 && isAnyoneBusy()) await new Promise((resolve) => setTimeout(resolve, 10));
 clearTimeout(notice);
-await once(server.close(), 'close');
+server.close();
+bridge.disconnectAll();
+await once(server, 'close');
 await bridge.settled();
 await tidy(database);
 await database.close();

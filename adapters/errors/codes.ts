@@ -13,7 +13,7 @@ export const catalogue = {
   writeOnOtherDatasource: ['TQL-YAML-1037', "A step writes to a datasource other than its job's"],
   unknownKey: ['TQL-YAML-1043', 'A document has an unknown key, or the configuration a near miss of a known one'],
   retiredKey: ['TQL-YAML-1044', 'A document uses a key that the format has retired'],
-  badTrigger: ['TQL-YAML-1054', 'A job declares more than one trigger, or a malformed one'],
+  badTrigger: ['TQL-YAML-1054', 'A job declares more than one trigger, or a bad cron, delay or time zone'],
   unresolvedSetting: [
     'TQL-YAML-1101',
     'A placeholder is unresolved, unclosed or cyclic, or a required setting is absent',
@@ -32,6 +32,7 @@ export const catalogue = {
     'TQL-YAML-7004',
     'A job needs a part of the format that this version does not run, or a database that it has no driver for',
   ],
+  doubtfulSchedule: ['TQL-YAML-7006', 'A schedule or deadline will not do what it seems meant to (a warning)'],
   notOurs: ['TQL-YAML-7005', 'The app has files or settings that Daybook does not read (a note)'],
 
   migrationDatasource: ['TQL-APP-4201', 'A migration folder names an undeclared datasource'],
@@ -40,6 +41,7 @@ export const catalogue = {
   migrationFailed: ['TQL-APP-7001', 'A migration failed'],
   migrationMismatch: ['TQL-APP-7002', 'The migration files disagree with each other or with what was applied'],
   embeddedFailed: ['TQL-APP-7003', 'The embedded database could not be started or reached'],
+  cannotListen: ['TQL-APP-7004', 'The server cannot listen on its address and port'],
 
   badInput: ['TQL-FIELD-2001', 'A parameter is missing or breaks its `input:` rules'],
   undeclaredInput: ['TQL-FIELD-2002', 'A parameter is not declared under `input:`, or is not writable'],
@@ -67,6 +69,14 @@ export const catalogue = {
   unknownTarget: ['TQL-BATCH-4040', 'There is no such job or execution'],
   badBusinessDate: ['TQL-BATCH-4041', 'A business date is not a real `yyyy-MM-dd` date'],
   notRunning: ['TQL-BATCH-4042', 'The execution to cancel has already ended'],
+  unknownCalendar: ['TQL-BATCH-4201', 'A schedule names a calendar that is not declared, so every day counts'],
+  badDayRule: [
+    'TQL-BATCH-4202',
+    '`runOn`, `dayOfMonth`, `shift` or `businessDay` is malformed, lacks its calendar, or excludes another',
+  ],
+  twoHolidayHomes: ['TQL-BATCH-4203', 'A calendar declares both `dates` and `source`'],
+  duplicateCalendar: ['TQL-BATCH-4204', 'Two files declare the same calendar'],
+  badCalendar: ['TQL-BATCH-4205', 'A calendar has a bad weekday, date or table name, or a job uses such a calendar'],
   badChunk: ['TQL-BATCH-4206', 'A `chunk:` is malformed'],
   readerUnordered: ['TQL-BATCH-4207', 'A chunk reader has no `order by`'],
   readerCannotResume: ['TQL-BATCH-4208', 'A chunk reader never binds `chunk.after` (a warning)'],
@@ -86,6 +96,27 @@ export const catalogue = {
   foreignSchema: ['TQL-BATCH-7007', 'The `tql_*` tables were made by another program or a newer Daybook'],
   engineStopped: ['TQL-BATCH-7008', 'The engine is stopping and starts nothing new'],
   runUnrecorded: ['TQL-BATCH-7009', 'A run had started, and was given up because `main` stayed out of reach'],
+  otherTimezone: ['TQL-BATCH-7010', 'A node has another default time zone than those that are serving'],
+  badRequest: [
+    'TQL-BATCH-7011',
+    'The options of a run, rerun or backfill do not suit the job, the execution or each other',
+  ],
+
+  tenantNeeded: ['TQL-TENANT-4001', 'A job that binds `tenant.id` was run without a tenant'],
+  tenantWithoutPool: ['TQL-TENANT-4031', 'A tenant has no datasource of its own, and the mode needs one'],
+  tenantsUnreadable: ['TQL-TENANT-5005', 'The tenant registry could not be read, or returned a bad id'],
+  unknownTenant: ['TQL-TENANT-7001', 'There is no such tenant, or the app declares none'],
+
+  brokenDocument: [
+    'TQL-OPS-7001',
+    'A node is serving without a job, because a document has an error (a standing alert)',
+  ],
+  missedFirings: ['TQL-OPS-7002', 'Firings were more than a minute late, because no node could take them (an alert)'],
+  runFailed: ['TQL-OPS-7003', 'An execution failed (an alert)'],
+  deadlineMissed: ['TQL-OPS-7004', 'No run had completed by `sla.completeBy` (an alert)'],
+  runTooLong: ['TQL-OPS-7005', 'An execution is running for longer than `sla.runningLongerThan` (an alert)'],
+  runInterrupted: ['TQL-OPS-7006', 'A node that shut down stopped a run that nobody was waiting for (an alert)'],
+  calendarUnusable: ['TQL-OPS-9009', "A job's calendar cannot be resolved, so it fires every day (a standing alert)"],
 } as const;
 
 type Catalogue = typeof catalogue;

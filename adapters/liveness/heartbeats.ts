@@ -11,15 +11,24 @@ export interface HeartbeatSettings {
 
 export type HeartbeatCommand = readonly ['add' | 'delete', executionId: string];
 
+const shared = new Map<string, Heartbeats>();
+
 /** Reports this process's runs as alive, from a thread of their own: a blocked event loop is not a death. */
 export class Heartbeats {
   readonly #settings: HeartbeatSettings;
-  readonly #warn: (message: string) => void;
+  readonly #users: ((message: string) => void)[] = [];
   #worker: Worker | undefined;
 
-  constructor(settings: HeartbeatSettings, warn: (message: string) => void) {
+  /** Apps on one database share the thread and its one statement. Each has to call `close` with its `warn`. */
+  static open(settings: HeartbeatSettings, warn: (message: string) => void): Heartbeats {
+    const heartbeats = shared.get(JSON.stringify(settings)) ?? new Heartbeats(settings);
+    shared.set(JSON.stringify(settings), heartbeats);
+    heartbeats.#users.push(warn);
+    return heartbeats;
+  }
+
+  private constructor(settings: HeartbeatSettings) {
     this.#settings = settings;
-    this.#warn = warn;
   }
 
   /** Beats for an execution until the returned function is called. */
@@ -30,7 +39,10 @@ export class Heartbeats {
     return () => send('delete', executionId);
   }
 
-  async close(): Promise<void> {
+  async close(warn: (message: string) => void): Promise<void> {
+    this.#users.splice(this.#users.indexOf(warn), 1);
+    if (this.#users.length > 0) return;
+    shared.delete(JSON.stringify(this.#settings));
     await this.#worker?.terminate();
   }
 
@@ -39,8 +51,8 @@ export class Heartbeats {
       workerData: this.#settings,
       execArgv: [],
     });
-    worker.on('message', this.#warn);
-    worker.on('error', (error) => this.#warn(`Heartbeats have stopped: ${error.message}`));
+    worker.on('message', (message) => this.#users[0]?.(message));
+    worker.on('error', (error) => this.#users[0]?.(`Heartbeats have stopped: ${error.message}`));
     worker.on('exit', () => {
       this.#worker = undefined;
     });

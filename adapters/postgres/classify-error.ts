@@ -26,7 +26,8 @@ const ENVIRONMENT_STATES = /^(?:08|25|28|40|42|53|55|57|58|XX)/;
 function kindOf({ code, message, routine }: ServerError): FailureKind {
   if (message.includes(GUARD_REFUSAL)) return 'guard';
   if (/^(?:57P0|25P03|25P04|0800)/.test(code)) return 'connection';
-  if (code === '57014' || code === '55P03') return 'timeout';
+  if (code === '40001' || code === '40P01' || code === '55P03') return 'contention';
+  if (code === '57014') return 'timeout';
   if (code === '42501' || code === '25006') return 'privilege';
   if (code === '25001' || code === '2D000') return 'needsAutocommit';
   if (code === '23505') return 'duplicate';

@@ -72,6 +72,7 @@ export class PostgresConnection implements Connection {
 
   async executeAlone(statements: Iterable<Statement>, options: TransactionOptions & ExecuteOptions): Promise<Result[]> {
     try {
+      await this.#session.label(options.label);
       const results: Result[] = [];
       for (const statement of statements) {
         const running = this.#execute(statement, options);

@@ -18,6 +18,8 @@ export function applicationName(label: string): string {
   return `daybook ${label}`;
 }
 
+const labelling = (label: string): string => `application_name = ${pg.escapeLiteral(applicationName(label))}`;
+
 /** A name for a cursor or prepared statement that is free even where clients share a server session. */
 export function uniqueName(): string {
   return `t${randomBytes(6).toString('hex')}`;
@@ -69,8 +71,14 @@ export class Session {
       `begin ${mode}${readOnly ? ' read only' : ''}`,
       ...this.#settings,
       ...(this.isShared ? [] : [`set local statement_timeout = ${Math.ceil(timeoutSeconds * 1000)}`]),
-      ...(label === undefined ? [] : [`set local application_name = ${pg.escapeLiteral(applicationName(label))}`]),
+      ...(label === undefined ? [] : [`set local ${labelling(label)}`]),
     ]);
+  }
+
+  /** Labels the session itself, until it is reset. One that others use too cannot be labelled. */
+  async label(label: string | undefined): Promise<void> {
+    if (label === undefined || this.isPooled || this.isShared) return;
+    await this.wire.results(new Flight().commands([`set ${labelling(label)}`]));
   }
 
   /** Leaves the connection outside any transaction, or broken. */

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import type { StepOutcome } from '../../machines/execution.ts';
 import type { Database } from '../database/database.ts';
 import { isFailure } from '../database/failure.ts';
@@ -7,6 +7,7 @@ import { DaybookError } from '../errors/daybook-error.ts';
 import { guard, insertInto, joined, raw, type Statement, sql } from '../sql/statement.ts';
 import {
   date,
+  digest,
   type Fields,
   fieldsOf,
   type JobKey,
@@ -15,8 +16,8 @@ import {
   matchesKey,
   Records,
   requireSchema,
-  storable,
 } from './records.ts';
+import { Skips } from './skips.ts';
 
 const TAKEOVER_WAIT_SECONDS = 10;
 
@@ -42,24 +43,26 @@ export interface Claim {
   readonly reader: string | undefined;
 }
 
+/** The keys after `after`, up to and including `upTo`. For a spool they are row numbers. */
+export interface KeyRange {
+  readonly after?: string | undefined;
+  readonly upTo?: string | undefined;
+}
+
 export interface Checkpoint extends Claim, Position {
   readonly id: string;
   /** Every commit has to show this. Absent once the owner has let go or been cut off. */
   readonly token: string | undefined;
   /** Present once the step's work has all committed. */
   readonly outcome: StepOutcome | undefined;
-}
-
-export interface Skip {
-  readonly stepId: string;
-  readonly position: number;
-  readonly rowKey: string;
-  readonly message: string;
+  /** 0 for the step as a whole, whose counts are the sums of its partitions' if it has any. */
+  readonly partition: number;
+  readonly range: KeyRange | undefined;
+  readonly partitions: readonly Checkpoint[];
 }
 
 function idOf({ key, businessDate, stepId, kind, ownerId }: Claim): string {
-  const parts = [key.app, key.jobId, key.tenant, businessDate, stepId, kind === 'step' ? ownerId : undefined];
-  return createHash('sha256').update(JSON.stringify(parts)).digest('hex');
+  return digest(key.app, key.jobId, key.tenant, businessDate, stepId, kind === 'step' ? ownerId : undefined);
 }
 
 function toCheckpoint(fields: Fields): Checkpoint {
@@ -78,15 +81,30 @@ function toCheckpoint(fields: Fields): Checkpoint {
     written: Number(fields.written_rows),
     skipped: Number(fields.skipped_rows),
     outcome: fields.outcome ? JSON.parse(fields.outcome) : undefined,
+    partition: Number(fields.partition_number),
+    range: fields.key_range ? JSON.parse(fields.key_range) : undefined,
+    partitions: [],
   };
+}
+
+function toCheckpoints(rows: readonly Fields[]): Checkpoint[] {
+  const all = rows.map(toCheckpoint).sort((a, b) => a.partition - b.partition);
+  return all
+    .filter(({ partition }) => partition === 0)
+    .map((whole) => {
+      const partitions = all.filter(({ id, partition }) => id === whole.id && partition > 0);
+      const sum = (count: 'written' | 'skipped'): number =>
+        partitions.reduce((total, part) => total + part[count], whole[count]);
+      return { ...whole, partitions, written: sum('written'), skipped: sum('skipped') };
+    });
 }
 
 /** The progress of steps, kept in the database that they write to. */
 export class Checkpoints {
   readonly database: Database;
+  readonly skips: Skips;
   readonly #records: Records;
   readonly #table: Statement;
-  readonly #skipsTable: string;
 
   static async open(database: Database): Promise<Checkpoints> {
     const [result] = await new Records(database).write([database.dialect.currentSchema]);
@@ -98,15 +116,15 @@ export class Checkpoints {
     this.database = database;
     this.#records = new Records(database);
     this.#table = raw(`${schema}.tql_job_checkpoint`);
-    this.#skipsTable = `${schema}.tql_job_skips`;
+    this.skips = new Skips(this.#records, schema);
   }
 
   async ofJob(key: JobKey): Promise<Checkpoint[]> {
-    return (await this.#records.select(sql`select * from ${this.#table} where ${matchesKey(key)}`)).map(toCheckpoint);
+    return toCheckpoints(await this.#records.select(sql`select * from ${this.#table} where ${matchesKey(key)}`));
   }
 
   async find(claim: Claim): Promise<Checkpoint | undefined> {
-    return (await this.#records.select(this.#selectOne(idOf(claim)))).map(toCheckpoint)[0];
+    return toCheckpoints(await this.#records.select(this.#selectOne(idOf(claim))))[0];
   }
 
   /** Creates a checkpoint, or adopts `released` if that is still as it was. Undefined if another run was quicker. */
@@ -114,66 +132,37 @@ export class Checkpoints {
     const id = idOf(claim);
     const token = randomUUID();
     const { now } = this.database.dialect;
+    const adoption = sql`update ${this.#table} set owner_id = ${claim.ownerId}, token = ${token}, updated_at = ${now}
+      where checkpoint_id = ${id} and owner_id = ${released?.ownerId} and token is null`;
+    // A step that starts over forgets its skips. One that only mends them does not.
+    const forgetting = claim.kind === 'chunk' ? [this.skips.forgetting(claim.lineageId, claim.stepId)] : [];
     const statements = released
-      ? [
-          guard(sql`update ${this.#table} set owner_id = ${claim.ownerId}, token = ${token}, updated_at = ${now}
-            where checkpoint_id = ${id} and owner_id = ${released.ownerId} and token is null`),
-        ]
-      : [
-          insertInto(String(this.#table.parts[0]), {
-            checkpoint_id: id,
-            ...keyColumns(claim.key),
-            business_date: date(claim.businessDate),
-            step_id: claim.stepId,
-            kind: claim.kind,
-            owner_id: claim.ownerId,
-            lineage_id: claim.lineageId,
-            token,
-            params: claim.params,
-            reader: claim.reader,
-            written_rows: 0,
-            skipped_rows: 0,
-            updated_at: now,
-          }),
-          sql`delete from ${raw(this.#skipsTable)} where lineage_id = ${claim.lineageId} and step_id = ${claim.stepId}`,
-        ];
+      ? [guard(sql`${adoption} and partition_number = 0`), adoption]
+      : [this.#insert(claim, token, 0), ...forgetting];
     const results = await this.#records.tryWrite([...statements, this.#selectOne(id)]);
-    const taken = results ? fieldsOf(results.at(-1)).map(toCheckpoint)[0] : await this.find(claim);
+    const taken = results ? toCheckpoints(fieldsOf(results.at(-1)))[0] : await this.find(claim);
     return taken?.token === token ? taken : undefined;
   }
 
-  /**
-   * The statements that commit with a step's work. They fail, and the work with them, unless `held` is still held
-   * and stands where it says.
-   */
-  advance(
-    held: Checkpoint,
-    to: Position & { outcome?: StepOutcome | undefined },
-    skips: readonly Skip[] = [],
-  ): Statement[] {
-    const { now } = this.database.dialect;
+  /** Gives a checkpoint that has no progress a partition for each range. Undefined if it is no longer held. */
+  async split(held: Checkpoint, ranges: readonly KeyRange[]): Promise<Checkpoint | undefined> {
+    await this.#records.tryWrite([
+      this.advance(held, START),
+      ...ranges.map((range, i) => this.#insert(held, held.token, i + 1, range)),
+    ]);
+    const found = await this.find(held);
+    return found?.token === held.token ? found : undefined;
+  }
+
+  /** Commits with a step's work. It fails, and the work with it, unless `held` is still held and stands where it says. */
+  advance(held: Checkpoint, to: Position & { outcome?: StepOutcome | undefined }): Statement {
     const assignments = [
       // As JSON, so that an empty key is not mistaken for none.
       sql`last_key = ${JSON.stringify(to.lastKey)}, written_rows = ${to.written}, skipped_rows = ${to.skipped}`,
-      sql`outcome = ${JSON.stringify(to.outcome)}, updated_at = ${now}`,
+      sql`outcome = ${JSON.stringify(to.outcome)}, updated_at = ${this.database.dialect.now}`,
     ];
-    return [
-      guard(
-        sql`update ${this.#table} set ${joined(assignments)} 
-          where checkpoint_id = ${held.id} and token = ${held.token} and written_rows = ${held.written}`,
-      ),
-      ...skips.map((skip) =>
-        insertInto(this.#skipsTable, {
-          lineage_id: held.lineageId,
-          step_id: skip.stepId,
-          row_position: skip.position,
-          execution_id: held.ownerId,
-          row_key: storable(skip.rowKey),
-          message: storable(skip.message),
-          created_at: now,
-        }),
-      ),
-    ];
+    return guard(sql`update ${this.#table} set ${joined(assignments)} where checkpoint_id = ${held.id}
+      and partition_number = ${held.partition} and token = ${held.token} and written_rows = ${held.written}`);
   }
 
   /** Ends the transactions that an execution still has open here, and with them its row locks. */
@@ -201,14 +190,14 @@ export class Checkpoints {
       );
     try {
       const revocation = sql`update ${this.#table} set token = null where checkpoint_id = ${id} and owner_id = ${ownerId}`;
-      const results = await this.#records.write([revocation, this.#selectOne(id)], {
+      // The second finds the partitions of a split that the first had to wait for.
+      const results = await this.#records.write([revocation, revocation, this.#selectOne(id)], {
         timeoutSeconds: TAKEOVER_WAIT_SECONDS,
       });
-      return fieldsOf(results.at(-1))
-        .map(toCheckpoint)
-        .find((checkpoint) => checkpoint.ownerId === ownerId);
+      return toCheckpoints(fieldsOf(results.at(-1))).find((checkpoint) => checkpoint.ownerId === ownerId);
     } catch (error) {
-      throw error instanceof DaybookError && isFailure(error.cause, 'timeout') ? stalled(error) : error;
+      const cause = error instanceof DaybookError ? error.cause : undefined;
+      throw isFailure(cause, 'timeout') || isFailure(cause, 'contention') ? stalled(error) : error;
     }
   }
 
@@ -216,18 +205,24 @@ export class Checkpoints {
     await this.#records.write([sql`delete from ${this.#table} where checkpoint_id = ${id} and owner_id = ${ownerId}`]);
   }
 
-  /** The rows that a run and its resumptions have skipped. */
-  async skips(lineageId: string, stepId: string, limit: number): Promise<(Skip & { atMs: number })[]> {
-    const { dialect } = this.database;
-    const select = sql`select row_position, row_key, message, ${dialect.epochMs(raw('created_at'))} as at_ms
-      from ${raw(this.#skipsTable)} where lineage_id = ${lineageId} and step_id = ${stepId} order by row_position`;
-    return (await this.#records.select(dialect.limit(select, limit))).map((fields) => ({
-      stepId,
-      position: Number(fields.row_position),
-      rowKey: fields.row_key ?? '',
-      message: String(fields.message),
-      atMs: Number(fields.at_ms),
-    }));
+  #insert(claim: Claim, token: string | undefined, partition: number, range?: KeyRange): Statement {
+    return insertInto(String(this.#table.parts[0]), {
+      checkpoint_id: idOf(claim),
+      partition_number: partition,
+      ...keyColumns(claim.key),
+      business_date: date(claim.businessDate),
+      step_id: claim.stepId,
+      kind: claim.kind,
+      owner_id: claim.ownerId,
+      lineage_id: claim.lineageId,
+      token,
+      params: claim.params,
+      reader: claim.reader,
+      key_range: JSON.stringify(range),
+      written_rows: 0,
+      skipped_rows: 0,
+      updated_at: this.database.dialect.now,
+    });
   }
 
   #selectOne(id: string): Statement {

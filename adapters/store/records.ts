@@ -1,17 +1,19 @@
+import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Database } from '../database/database.ts';
 import { DatabaseFailure, isFailure } from '../database/failure.ts';
 import type { Result, TransactionOptions } from '../database/port.ts';
 import { codes } from '../errors/codes.ts';
 import { DaybookError } from '../errors/daybook-error.ts';
-import { type Statement, sql } from '../sql/statement.ts';
+import { raw, type Statement, sql } from '../sql/statement.ts';
+import { fromHost } from '../values/host-values.ts';
 import { type Cell, Exact } from '../values/value.ts';
 
 // Long enough for a database to restart.
-const OUTAGE_PATIENCE_MS = 15_000;
+export const OUTAGE_PATIENCE_MS = 15_000;
 const MAX_MESSAGE_LENGTH = 4000;
 // Oracle reads an empty string as null, which a key may not be.
-const NO_TENANT = '*';
+export const NO_TENANT = '*';
 
 export interface JobKey {
   readonly app: string;
@@ -38,6 +40,15 @@ export function date(isoDate: string): Exact {
   return new Exact('date', isoDate);
 }
 
+export function instantAt(epochMs: number): Exact {
+  return fromHost(new Date(epochMs)) as Exact;
+}
+
+/** A key of fixed length for any list of names. */
+export function digest(...parts: readonly unknown[]): string {
+  return createHash('sha256').update(JSON.stringify(parts)).digest('hex');
+}
+
 export function optionalNumber(cell: Cell | undefined): number | undefined {
   return cell === null || cell === undefined ? undefined : Number(cell);
 }
@@ -48,6 +59,12 @@ export function storable(message: string | undefined): string | undefined {
   const half = MAX_MESSAGE_LENGTH / 2;
   const short = message.length > MAX_MESSAGE_LENGTH ? `${message.slice(0, half)} […] ${message.slice(-half)}` : message;
   return short.toWellFormed().replaceAll('\0', '\uFFFD');
+}
+
+/** Whether an error, or what caused it, is a lost or refused connection. */
+export function isOutage(error: unknown): boolean {
+  if (!(error instanceof DaybookError)) return isFailure(error, 'connection');
+  return error.code === codes.unreachable || isOutage(error.cause);
 }
 
 export function fieldsOf(result: Result | undefined): Fields[] {
@@ -62,6 +79,8 @@ export function fieldsOf(result: Result | undefined): Fields[] {
  */
 export class Records {
   readonly database: Database;
+  /** How long an outage is waited out. */
+  patienceMs = OUTAGE_PATIENCE_MS;
   #lastOutageAt = -Infinity;
 
   constructor(database: Database) {
@@ -70,6 +89,11 @@ export class Records {
 
   get msSinceOutage(): number {
     return performance.now() - this.#lastOutageAt;
+  }
+
+  /** A column or expression as milliseconds since 1970. */
+  ms(instant: string | Statement): Statement {
+    return this.database.dialect.epochMs(typeof instant === 'string' ? raw(instant) : instant);
   }
 
   async select(statement: Statement): Promise<Fields[]> {
@@ -91,17 +115,16 @@ export class Records {
     return this.retrying(() => this.database.commit(statements, options));
   }
 
-  async retrying<T>(work: () => Promise<T>): Promise<T> {
-    let deadline: number | undefined;
+  async retrying<T>(work: () => Promise<T>, patienceMs?: number): Promise<T> {
+    let firstFailureAt: number | undefined;
     for (let pauseMs = 10; ; pauseMs = Math.min(pauseMs * 2, 1000)) {
       try {
         return await work();
       } catch (error) {
-        const isOutage =
-          isFailure(error, 'connection') || (error instanceof DaybookError && error.code === codes.unreachable);
-        if (isOutage) this.#lastOutageAt = performance.now();
-        deadline ??= performance.now() + OUTAGE_PATIENCE_MS;
-        if (!isOutage || performance.now() > deadline) throw storeError(this.database, error);
+        if (isOutage(error)) this.#lastOutageAt = performance.now();
+        firstFailureAt ??= performance.now();
+        const isPatient = performance.now() - firstFailureAt < (patienceMs ?? this.patienceMs);
+        if (!isOutage(error) || !isPatient) throw storeError(this.database, error);
         await sleep(pauseMs);
       }
     }

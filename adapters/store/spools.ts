@@ -10,6 +10,12 @@ const RETENTION_MS = 7 * 24 * 3600 * 1000;
 const SPOOLS_PER_PURGE = 10;
 const PAGES_PER_DELETE = 200;
 
+/** Holds for an execution `e` whose work it or a later one has completed, so that nothing will resume it. */
+export const IS_SUPERSEDED = raw(`exists (select 1 from tql_job_execution later
+  where later.app_name = e.app_name and later.job_id = e.job_id and later.tenant_id = e.tenant_id
+    and later.business_date = e.business_date and later.run_number >= e.run_number
+    and later.params = e.params and later.status = 'COMPLETED' and coalesce(later.purpose, '-') <> 'skippedOnly')`);
+
 /** Query results kept on `main`, where any node can read them. A page is a JSON array of rows of cells. */
 export class Spools {
   readonly #records: Records;
@@ -66,8 +72,8 @@ export class Spools {
     }
   }
 
-  /** The rows after the first `offset`, fetched one page ahead. Yields at least one batch. */
-  async *read(spoolId: string, offset: number): AsyncGenerator<RowBatch> {
+  /** The rows after the first `offset` and up to row `upTo`, fetched one page ahead. Yields at least one batch. */
+  async *read(spoolId: string, offset: number, upTo = Infinity): AsyncGenerator<RowBatch> {
     const missing = (): DaybookError =>
       new DaybookError(
         codes.spoolUnreadable,
@@ -78,7 +84,7 @@ export class Spools {
     );
     if (!header?.column_list) throw missing();
     const columns: Column[] = JSON.parse(header.column_list);
-    const rowCount = Number(header.row_count);
+    const rowCount = Math.min(Number(header.row_count), upTo);
     const pageAfter = (row: number): ReturnType<Records['select']> => {
       const select = sql`select end_row, page from tql_spool_page where spool_id = ${spoolId} and end_row > ${row} order by end_row`;
       const page = this.#records.select(this.#records.database.dialect.limit(select, 1));
@@ -93,24 +99,30 @@ export class Spools {
       const end = Number(page?.end_row);
       if (!(end - rows.length <= done)) throw missing();
       next = end < rowCount ? pageAfter(end) : undefined;
-      yield { columns, rows: rows.slice(rows.length - (end - done)) };
+      yield { columns, rows: rows.slice(rows.length - (end - done), rows.length - Math.max(0, end - rowCount)) };
       done = end;
     }
   }
 
-  /** Removes a few spools that are past their retention and that no resumption can need. */
-  async purge(app: string): Promise<void> {
-    const { epochMs, now, limit } = this.#records.database.dialect;
+  /** Removes a few spools that are past their retention and that no resumption can need. Says whether there may be more. */
+  async purge(app: string): Promise<boolean> {
+    const { now, limit } = this.#records.database.dialect;
     const expired = sql`
       select s.spool_id from tql_spool s join tql_job_execution e on e.execution_id = s.execution_id
-      where e.app_name = ${app} and e.status <> 'RUNNING' and ${epochMs(raw('s.created_at'))} < ${epochMs(now)} - ${RETENTION_MS}
-        and (s.row_count is null or exists (
-          select 1 from tql_job_execution later
-          where later.app_name = e.app_name and later.job_id = e.job_id and later.tenant_id = e.tenant_id
-            and later.business_date = e.business_date and later.run_number >= e.run_number
-            and later.params = e.params and later.status = 'COMPLETED'))`;
-    for (const { spool_id } of await this.#records.select(limit(expired, SPOOLS_PER_PURGE)))
-      await this.#remove(String(spool_id));
+      where e.app_name = ${app} and e.status <> 'RUNNING'
+        and ${this.#records.ms('s.created_at')} < ${this.#records.ms(now)} - ${RETENTION_MS}
+        and (s.row_count is null or e.purpose = 'skippedOnly' or ${IS_SUPERSEDED})`;
+    return (await this.#removeAll(limit(expired, SPOOLS_PER_PURGE))) === SPOOLS_PER_PURGE;
+  }
+
+  async removeWhere(condition: Statement): Promise<void> {
+    await this.#removeAll(sql`select spool_id from tql_spool where ${condition}`);
+  }
+
+  async #removeAll(select: Statement): Promise<number> {
+    const spools = await this.#records.select(select);
+    for (const { spool_id } of spools) await this.#remove(String(spool_id));
+    return spools.length;
   }
 
   async #remove(spoolId: string): Promise<void> {

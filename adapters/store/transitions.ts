@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import type { Status, StatusChange, StepOutcome } from '../../machines/execution.ts';
 import type { Dialect } from '../database/port.ts';
 import { guard, insertInto, joined, raw, type Statement, sql } from '../sql/statement.ts';
-import type { TriggerType } from './executions.ts';
-import { date, fieldsOf, type JobKey, keyColumns, matchesKey, type Records, storable } from './records.ts';
+import type { Purpose, TriggerType } from './executions.ts';
+import { date, fieldsOf, instantAt, type JobKey, keyColumns, matchesKey, type Records, storable } from './records.ts';
 
 export interface StepRecord {
   readonly id: string;
@@ -18,6 +18,8 @@ export interface NewExecution {
   readonly businessDate: string;
   readonly params: string;
   readonly triggerType: TriggerType;
+  readonly fireMs: number | undefined;
+  readonly purpose: Purpose | undefined;
   readonly sourceId: string | undefined;
   readonly lineageId: string;
   readonly datasource: string;
@@ -35,8 +37,8 @@ export interface TransitionWrite extends StatusChange {
   readonly step?: StepRecord | undefined;
   /** With a transition out of PENDING. */
   readonly create?: NewExecution;
-  /** With a completion: the jobs that are to follow. */
-  readonly promises?: readonly string[];
+  /** What commits with it: a claim, the runs that are to follow, an alert. A guard among them may refuse it. */
+  readonly alongside?: readonly Statement[] | undefined;
   /** With a reap: the last heartbeat that the reaper saw. A newer one voids it. */
   readonly lastHeartbeatMs?: number;
 }
@@ -89,7 +91,7 @@ export class Transitions {
   }
 
   #statements(transition: TransitionWrite, transitionId: string): Statement[] {
-    const { executionId, event, from, to, node, step, create, message, promises = [] } = transition;
+    const { executionId, event, from, to, node, step, create, message, alongside = [] } = transition;
     const { now } = this.#dialect;
     const thisExecution = sql`from tql_job_execution where execution_id = ${executionId}`;
     const statements = [
@@ -105,16 +107,12 @@ export class Transitions {
         to_status: to,
         step_id: step?.id,
         node,
+        message: storable(message),
       }),
-      ...promises.map(
-        (jobId) => sql`insert into tql_job_promise (parent_id, app_name, job_id, tenant_id, business_date, created_at)
-          select execution_id, app_name, ${jobId}, tenant_id, business_date, ${now} ${thisExecution}`,
-      ),
+      ...alongside,
     ];
-    if (step)
-      statements.push(
-        step.outcome ? this.#finishStep(executionId, step.id, step.outcome) : this.#insertStep(executionId, step),
-      );
+    if (step?.outcome) statements.push(this.#finishStep(executionId, step.id, step.outcome));
+    else if (step && event === 'startStep') statements.push(this.#insertStep(executionId, step));
     if (event === 'reap') {
       statements.push(sql`update tql_step_execution set status = 'FAILED', end_time = ${now}, message = ${storable(message)}
         where execution_id = ${executionId} and status = 'RUNNING'`);
@@ -135,18 +133,14 @@ export class Transitions {
   }
 
   #creation({ executionId, event, from, node }: TransitionWrite, create: NewExecution): Statement[] {
-    const { key, businessDate, afterStartCount, triggerType, sourceId } = create;
+    const { key, businessDate, afterStartCount, triggerType, sourceId, fireMs, purpose } = create;
     const { now, unlessPresent } = this.#dialect;
     const ofThisJob = matchesKey(key);
     // A skipped firing changes nothing that a plan rests on, so it does not count as a start.
     const lock = sql`update tql_job_lock set start_count = start_count + ${event === 'overlap' ? 0 : 1} where ${ofThisJob}`;
-    const promised = sql`delete from tql_job_promise where ${ofThisJob} and business_date = ${date(businessDate)}`;
     return [
       unlessPresent(insertInto('tql_job_lock', { ...keyColumns(key), start_count: 0 })),
       guard(afterStartCount === undefined ? lock : sql`${lock} and start_count = ${afterStartCount}`),
-      // A chained run redeems its own parent's promise, once. Any other run for the date makes promises needless.
-      ...(triggerType === 'after' && event !== 'overlap' ? [guard(sql`${promised} and parent_id = ${sourceId}`)] : []),
-      ...(triggerType !== 'after' && event === 'start' ? [promised] : []),
       insertInto('tql_job_execution', {
         execution_id: executionId,
         ...keyColumns(key),
@@ -154,6 +148,8 @@ export class Transitions {
         business_date: date(businessDate),
         params: create.params,
         trigger_type: triggerType,
+        fire_time: fireMs === undefined ? null : instantAt(fireMs),
+        purpose,
         source_id: sourceId,
         lineage_id: create.lineageId,
         datasource: create.datasource,

@@ -1,14 +1,16 @@
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import { AppFolder } from '../../adapters/files/app-folder.ts';
+import { CalendarCatalogue } from '../calendars/calendar-catalogue.ts';
 import { Config } from '../config/config.ts';
 import { DatasourceConfig, type MainConnection } from '../config/datasource-config.ts';
 import { checkConfigKeys } from '../config/known-keys.ts';
 import type { Environment } from '../config/placeholders.ts';
 import { readSettings } from '../config/settings.ts';
 import { JobCatalogue } from '../jobs/job-catalogue.ts';
-import type { AppParts } from '../jobs/site.ts';
-import { Findings } from './findings.ts';
+import { Tenancy } from '../tenants/tenancy.ts';
+import type { AppParts } from './app-parts.ts';
+import { type Finding, Findings } from './findings.ts';
 
 export interface AppOptions {
   /** The app's folder. */
@@ -45,9 +47,21 @@ export function inspectApp(options: AppOptions, findings: Findings): App | undef
     const unreadSettings = [...new Set(config.layers.flatMap((layer) => checkConfigKeys(layer, findings)))];
     if (findings.errors.length > 0) return undefined;
     const settings = readSettings(config, folder.home);
-    const parts = { folder, settings, datasources: new DatasourceConfig(config, settings.workFolder, options.main) };
+    const datasources = new DatasourceConfig(config, settings.workFolder, options.main);
+    const parts = {
+      folder,
+      settings,
+      datasources,
+      tenancy: new Tenancy(config, datasources),
+      calendars: new CalendarCatalogue(folder),
+    };
     return { ...parts, config, unreadSettings, jobs: new JobCatalogue(parts) };
   });
+}
+
+/** What is wrong with the app's calendars and jobs. */
+export function documentFindings({ calendars, jobs }: App): Finding[] {
+  return [...calendars.findings, ...jobs.findings];
 }
 
 export function loadApp(options: AppOptions): App {

@@ -6,18 +6,27 @@ export type Severity = 'error' | 'warning' | 'note';
 export interface Finding {
   readonly severity: Severity;
   readonly problem: DaybookError;
+  /** An error that lint reports, and that the document runs with all the same. */
+  readonly isTolerated?: boolean;
 }
 
 /** Collects what is wrong with an app, so that one pass can report it all. */
 export class Findings {
   readonly all: Finding[] = [];
 
+  /** Those that block their document. */
   get errors(): DaybookError[] {
-    return this.all.filter(({ severity }) => severity === 'error').map(({ problem }) => problem);
+    return this.all
+      .filter(({ severity, isTolerated }) => severity === 'error' && !isTolerated)
+      .map(({ problem }) => problem);
   }
 
   error(code: Code, text: string, place?: Place): void {
     this.add('error', new DaybookError(code, text, { place }));
+  }
+
+  toleratedError(code: Code, text: string, place?: Place): void {
+    this.all.push({ severity: 'error', problem: new DaybookError(code, text, { place }), isTolerated: true });
   }
 
   warning(code: Code, text: string, place?: Place): void {

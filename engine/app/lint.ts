@@ -1,12 +1,15 @@
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
+import { tenantDatasource } from '../config/datasource-config.ts';
+import { isUnset } from '../config/placeholders.ts';
+import { readServerSettings } from '../config/server-settings.ts';
 import { findMigrations, migratedDatasources } from '../migrations/find-migrations.ts';
 import { managesTransactions } from '../migrations/migration-statements.ts';
-import { type App, type AppOptions, inspectApp } from './app.ts';
+import { type App, type AppOptions, documentFindings, inspectApp } from './app.ts';
 import { type Finding, Findings } from './findings.ts';
 import { MISNAMED_YAML, YAML_NAME } from './yaml-document.ts';
 
-const READ_FOLDERS = ['config', 'batch', 'db'];
+const READ_FOLDERS = ['config', 'batch', 'calendars', 'db'];
 
 function lintFileNames({ folder }: App, findings: Findings): void {
   for (const file of folder.files('config')) {
@@ -15,7 +18,16 @@ function lintFileNames({ folder }: App, findings: Findings): void {
 }
 
 function lintDatasources({ datasources }: App, findings: Findings): void {
-  for (const fault of datasources.names.flatMap((name) => datasources.faultsOf(name))) findings.add('error', fault);
+  const names = [...datasources.names, ...datasources.tenants.map(tenantDatasource)];
+  for (const fault of names.flatMap((name) => datasources.faultsOf(name))) findings.add('error', fault);
+}
+
+function lintServer({ config }: App): void {
+  try {
+    readServerSettings(config);
+  } catch (error) {
+    if (!isUnset(error)) throw error;
+  }
 }
 
 function lintMigrations(app: App, findings: Findings): void {
@@ -40,8 +52,8 @@ export function lintApp(options: AppOptions): { findings: Finding[]; jobCount: n
   const findings = new Findings();
   const app = inspectApp(options, findings);
   if (app) {
-    for (const { severity, problem } of app.jobs.findings) findings.add(severity, problem);
-    for (const check of [lintDatasources, lintFileNames, lintMigrations, noteUnread])
+    for (const { severity, problem } of documentFindings(app)) findings.add(severity, problem);
+    for (const check of [lintDatasources, lintServer, lintFileNames, lintMigrations, noteUnread])
       findings.attempt(undefined, () => check(app, findings));
   }
   // A SQL file that several steps use has the same faults for each.

@@ -20,7 +20,8 @@ const keysOf = (key: Key): readonly string[] => (typeof key === 'string' ? key.s
 
 function valueAt(data: unknown, key: Key): unknown {
   return keysOf(key).reduce(
-    (value, name) => (isMapping(value) && Object.hasOwn(value, name) ? value[name] : undefined),
+    (value, name) =>
+      typeof value === 'object' && value !== null && Object.hasOwn(value, name) ? Reflect.get(value, name) : undefined,
     data,
   );
 }
@@ -89,6 +90,17 @@ export class Config {
         cause: error,
       });
     }
+  }
+
+  /** A list, or one text with commas between its items, as a placeholder gives it. */
+  list(key: Key): string[] | undefined {
+    const value = this.raw(key);
+    if (!Array.isArray(value))
+      return this.text(key)
+        ?.split(',')
+        .map((item) => item.trim())
+        .filter(Boolean);
+    return value.map((_, i) => this.text([...keysOf(key), String(i)])?.trim() ?? '');
   }
 
   integer(key: Key, fallback: number, least: number): number {

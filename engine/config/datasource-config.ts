@@ -11,6 +11,8 @@ import { LONGEST_TIMER_MS } from './settings.ts';
 
 export const MAIN = 'main';
 const ROOT = ['tesseraql', 'datasources'];
+const TENANT_ROOT = ['tenancy', 'datasources'];
+const TENANT_PREFIX = 'tenant ';
 const DEFAULT_MS = {
   connectionTimeoutMillis: 30_000,
   keepaliveTimeMillis: 10_000,
@@ -29,18 +31,24 @@ export interface MainConnection {
   readonly password?: string | undefined;
 }
 
+/** The name of a tenant's own datasource. No document can spell it. */
+export const tenantDatasource = (tenant: string): string => TENANT_PREFIX + tenant;
+
 /** The declared datasources. A datasource's settings are read when it is first needed. */
 export class DatasourceConfig {
   readonly #config: Config;
   readonly #workFolder: string;
   readonly #override: MainConnection;
   readonly #declared: readonly string[];
+  /** The tenants that have a datasource of their own. */
+  readonly tenants: readonly string[];
 
   constructor(config: Config, workFolder: string, override: MainConnection = {}) {
     this.#config = config;
     this.#workFolder = workFolder;
     this.#override = override;
     this.#declared = config.keys(ROOT);
+    this.tenants = config.keys(TENANT_ROOT);
     if (override.datasource !== undefined) this.requireDeclared(override.datasource);
     if (override.url !== undefined) this.dialectOf(MAIN);
     // Otherwise a slip of the finger would send every run to the embedded database.
@@ -65,7 +73,7 @@ export class DatasourceConfig {
   }
 
   requireDeclared(name: string): void {
-    if (this.names.includes(name)) return;
+    if (this.names.includes(name) || this.tenants.some((tenant) => tenantDatasource(tenant) === name)) return;
     throw new DaybookError(
       codes.unknownDatasource,
       `There is no datasource '${name}' under tesseraql.datasources.${suggestion(name, this.names)}`,
@@ -92,6 +100,7 @@ export class DatasourceConfig {
     this.requireDeclared(name);
     return {
       name,
+      key: this.#path(name).join('.'),
       driver: this.isEmbedded(name)
         ? { kind: 'embedded', dialect: defaultDialect.name, folder: join(this.#workFolder, 'database') }
         : this.#server(name),
@@ -157,7 +166,13 @@ export class DatasourceConfig {
   }
 
   #key(name: string, key: string): string[] {
-    return [...ROOT, this.#entryOf(name), key];
+    return [...this.#path(name), key];
+  }
+
+  #path(name: string): string[] {
+    return name.startsWith(TENANT_PREFIX)
+      ? [...TENANT_ROOT, name.slice(TENANT_PREFIX.length)]
+      : [...ROOT, this.#entryOf(name)];
   }
 
   #givenUrl(name: string): string | undefined {
@@ -176,7 +191,7 @@ export class DatasourceConfig {
   #url(name: string): string {
     const url = this.#givenUrl(name) ?? this.#config.text(this.#urlKey(name));
     if (url === undefined)
-      throw this.#config.error(codes.unresolvedSetting, [...ROOT, this.#entryOf(name)], 'needs a url or a jdbcUrl');
+      throw this.#config.error(codes.unresolvedSetting, this.#path(name), 'needs a url or a jdbcUrl');
     return url.trim();
   }
 

@@ -10,26 +10,35 @@ interface KeyTree {
 
 const leaves = (names: string): KeyTree => Object.fromEntries(names.split(' ').map((name) => [name, true]));
 
+const DATASOURCES: KeyTree = {
+  '*': leaves(
+    'jdbcUrl url username password dialect maximumPoolSize connectionTimeoutMillis minimumIdle idleTimeoutMillis ' +
+      'maxLifetimeMillis keepaliveTimeMillis leakDetectionThresholdMillis duckdb',
+  ),
+};
+
 const READ: KeyTree = {
-  app: leaves('name work'),
-  sql: leaves('timeoutSeconds'),
-  resultMaterialization: leaves('maxRows onOverflow'),
-  batch: { ...leaves('nodeId reaperInterval slaSweepInterval'), heartbeat: leaves('interval livenessWindow') },
-  shutdown: leaves('timeout forceOnTimeout'),
-  migrations: leaves('enabled historyName'),
-  datasources: {
-    '*': leaves(
-      'jdbcUrl url username password dialect maximumPoolSize connectionTimeoutMillis minimumIdle idleTimeoutMillis ' +
-        'maxLifetimeMillis keepaliveTimeMillis leakDetectionThresholdMillis duckdb',
-    ),
+  tesseraql: {
+    app: leaves('name work'),
+    sql: leaves('timeoutSeconds'),
+    resultMaterialization: leaves('maxRows onOverflow'),
+    batch: {
+      ...leaves('nodeId timezone reaperInterval slaSweepInterval'),
+      heartbeat: leaves('interval livenessWindow'),
+    },
+    shutdown: leaves('timeout forceOnTimeout'),
+    migrations: leaves('enabled historyName'),
+    retention: leaves('sweep jobs'),
+    diagnostics: leaves('readinessTtl'),
+    http: leaves('basePath'),
+    datasources: DATASOURCES,
   },
+  server: leaves('port address'),
+  tenancy: { ...leaves('enabled mode tenants'), registry: leaves('sql'), datasources: DATASOURCES },
 };
 
 // Part of the format, and so no misspelling, though nothing here reads them.
-const UNREAD =
-  'http outbox messaging notifications connectors files temp transfers retention metrics diagnostics security duckdb'.split(
-    ' ',
-  );
+const UNREAD = 'outbox messaging notifications connectors files temp transfers metrics security duckdb'.split(' ');
 
 /**
  * Reports near misses of the keys that Daybook reads, since a misspelt `datasources` would send a run to the wrong
@@ -67,6 +76,8 @@ export function checkConfigKeys(layer: YamlDocument, findings: Findings): string
         );
       } else if (path.length === 0 && key === 'datasources') {
         findings.error(codes.unknownKey, `'${key}' belongs under 'tesseraql'. Indent it.`, layer.placeOf(here));
+      } else if (path[0] === 'tesseraql' && key === 'tenancy') {
+        findings.error(codes.unknownKey, `'${key}' belongs at the top level, beside 'tesseraql'.`, layer.placeOf(here));
       } else if (meant && !(path.length === 1 && UNREAD.includes(key))) {
         findings.error(
           codes.unknownKey,
@@ -81,6 +92,6 @@ export function checkConfigKeys(layer: YamlDocument, findings: Findings): string
     }
   }
 
-  check(layer.data, { tesseraql: READ }, []);
+  check(layer.data, READ, []);
   return unread;
 }

@@ -2,6 +2,8 @@ import { hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
+import { DAY, HOUR, MINUTE } from '../../streams/time/units.ts';
+import { canonicalZone } from '../../streams/time/zones.ts';
 import type { Config } from './config.ts';
 
 // A longer timer would fire at once.
@@ -22,6 +24,13 @@ export interface Settings {
   readonly shutdownTimeoutMs: number | undefined;
   readonly areMigrationsEnabled: boolean;
   readonly historyName: string;
+  /** Undefined for the process's own. */
+  readonly timezone: string | undefined;
+  readonly reaperIntervalMs: number;
+  readonly slaSweepIntervalMs: number;
+  /** Undefined where history is kept for good. */
+  readonly retention: { readonly sweepMs: number; readonly jobsMs: number } | undefined;
+  readonly readinessTtlMs: number;
 }
 
 function appName(config: Config): string {
@@ -42,11 +51,31 @@ function appName(config: Config): string {
   return name;
 }
 
+function interval(config: Config, key: string, fallback: number): number {
+  const ms = config.duration(key, fallback);
+  if (ms === 0) throw config.error(codes.badDuration, key, 'must be more than 0');
+  return Math.min(ms, LONGEST_TIMER_MS);
+}
+
+export const ZONE_SYNTAX = 'a time zone such as Asia/Tokyo or UTC';
+
+function timezone(config: Config): string | undefined {
+  const key = 'tesseraql.batch.timezone';
+  const name = config.text(key)?.trim() || undefined;
+  if (name === undefined || canonicalZone(name)) return name;
+  throw config.error(codes.badValue, key, `must be ${ZONE_SYNTAX}, and is '${config.raw(key)}'`);
+}
+
+function retention(config: Config): Settings['retention'] {
+  const [sweepKey, jobsKey] = ['tesseraql.retention.sweep', 'tesseraql.retention.jobs'];
+  if (config.text(sweepKey) === undefined && config.text(jobsKey) === undefined) return undefined;
+  return { sweepMs: interval(config, sweepKey, HOUR), jobsMs: config.duration(jobsKey, 90 * DAY) };
+}
+
 function heartbeat(config: Config): Pick<Settings, 'heartbeatIntervalMs' | 'livenessWindowMs'> {
   const [intervalKey, windowKey] = ['tesseraql.batch.heartbeat.interval', 'tesseraql.batch.heartbeat.livenessWindow'];
-  const heartbeatIntervalMs = config.duration(intervalKey, 30_000);
+  const heartbeatIntervalMs = interval(config, intervalKey, 30_000);
   const livenessWindowMs = config.duration(windowKey, 300_000);
-  if (heartbeatIntervalMs === 0) throw config.error(codes.badDuration, intervalKey, 'must be more than 0');
   if (livenessWindowMs <= heartbeatIntervalMs) {
     throw config.error(
       codes.narrowLivenessWindow,
@@ -71,5 +100,10 @@ export function readSettings(config: Config, appHome: string): Settings {
     shutdownTimeoutMs: config.boolean('tesseraql.shutdown.forceOnTimeout', true) ? shutdownTimeoutMs : undefined,
     areMigrationsEnabled: config.boolean('tesseraql.migrations.enabled', true),
     historyName: config.text('tesseraql.migrations.historyName') || name,
+    timezone: timezone(config),
+    reaperIntervalMs: interval(config, 'tesseraql.batch.reaperInterval', MINUTE),
+    slaSweepIntervalMs: interval(config, 'tesseraql.batch.slaSweepInterval', MINUTE),
+    retention: retention(config),
+    readinessTtlMs: config.duration('tesseraql.diagnostics.readinessTtl', 1000),
   };
 }

@@ -2,7 +2,7 @@ import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import { dateReader } from './date-pattern.ts';
 
-const readIsoDate = dateReader('date', 'yyyy-MM-dd');
+export const readIsoDate = dateReader('date', 'yyyy-MM-dd');
 
 export function parseBusinessDate(value: unknown): string {
   const date = typeof value === 'string' ? readIsoDate(value.trim()) : undefined;
@@ -12,9 +12,4 @@ export function parseBusinessDate(value: unknown): string {
     codes.badBusinessDate,
     `The business date ${shown} is not a real date written as yyyy-MM-dd, such as 2027-01-31.`,
   );
-}
-
-/** The date at `instant` in the process's time zone. */
-export function localDate(instant: Date): string {
-  return new Date(instant.getTime() - instant.getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
 }

@@ -1,11 +1,11 @@
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError, type Place } from '../../adapters/errors/daybook-error.ts';
 import { suggestion } from '../../adapters/errors/suggest.ts';
+import type { AppParts } from '../app/app-parts.ts';
 import { type Finding, Findings } from '../app/findings.ts';
 import { isMapping, MAX_DOCUMENT_MIB, MISNAMED_YAML, YAML_NAME, YamlDocument } from '../app/yaml-document.ts';
 import type { Job } from './job.ts';
 import { loadJob } from './load-job.ts';
-import type { AppParts } from './site.ts';
 
 /** A job's file. Even of a broken one the id and the parent are wanted, so that asking for it names its fault. */
 interface Entry {
@@ -83,6 +83,17 @@ export class JobCatalogue {
     const [fault] = entry.findings.errors;
     if (fault) throw fault;
     return entry.job as Job;
+  }
+
+  /** Undefined for a job that is unknown or cannot run. */
+  find(id: string): Job | undefined {
+    const entry = this.#byId.get(id);
+    return entry?.findings.errors.length === 0 ? entry.job : undefined;
+  }
+
+  /** The job at the start of a job's chain, which is itself if it follows none. */
+  rootOf(job: Job): Job {
+    return job.trigger.kind === 'after' ? this.rootOf(this.get(job.trigger.jobId)) : job;
   }
 
   /** The ids of the jobs chained after one, broken ones too: a broken link must be heard of. */

@@ -7,6 +7,8 @@ import { MAX_TIMEOUT_SECONDS } from '../config/settings.ts';
 import { fieldSchema } from '../inputs/input-schema.ts';
 
 const MAX_COMMIT_EVERY = 1_000_000;
+const MAX_PARTITIONS = 64;
+const MAX_ATTEMPTS = 100;
 
 const duration = expressionText.refine((text) => (parseDuration(text) ?? 0) > 0, `must be ${DURATION_SYNTAX}`);
 
@@ -42,6 +44,7 @@ const chunk = mapping({
   onError: z.enum(['fail', 'skip']).default('fail'),
   skipLimit: z.int().min(0).default(100),
   batch: z.boolean().default(false),
+  partitions: z.int().min(1).max(MAX_PARTITIONS).default(1),
   idempotent: z.boolean().optional(),
   enrich: unsupported,
 });
@@ -51,6 +54,7 @@ const step = mapping({
   description: z.string().optional(),
   when: expressionText.optional(),
   idempotent: z.boolean().optional(),
+  retry: mapping({ attempts: z.int().min(1).max(MAX_ATTEMPTS), backoff: duration.optional() }).optional(),
   sql: sqlArm.optional(),
   sequence: name.optional(),
   chunk: chunk.optional(),
@@ -64,18 +68,36 @@ const step = mapping({
 const schedule = mapping({
   cron: z.string().min(1).optional(),
   fixedDelay: duration.optional(),
-  calendar: unsupported,
-  runOn: unsupported,
-  dayOfMonth: unsupported,
-  shift: unsupported,
+  timezone: z.string().optional(),
+  catchUp: z.enum(['latest', 'all']).optional(),
+  external: z.boolean().optional(),
+  calendar: z.union([name, z.array(name).min(1)], 'must be a name or a list of names').optional(),
+  runOn: z.enum(['business-day', 'first-business-day-of-month', 'last-business-day-of-month']).optional(),
+  businessDay: z
+    .int()
+    .min(-31)
+    .max(31)
+    .refine((n) => n !== 0, 'counts from 1, or back from -1')
+    .optional(),
+  dayOfMonth: z.int().min(1).max(31).optional(),
+  shift: z.enum(['next-business-day', 'previous-business-day']).optional(),
 });
 
 const sla = mapping({
   completeBy: scalar
     .refine((time) => /^(?:[01]\d|2[0-3]):[0-5]\d$/.test(String(time)), 'must be a time like "06:00"')
     .optional(),
+  dayOffset: z.int().min(0).max(366).optional(),
   runningLongerThan: duration.optional(),
-}).refine((declared) => Object.keys(declared).length > 0, 'needs completeBy or runningLongerThan');
+})
+  .refine(
+    ({ completeBy, runningLongerThan }) => completeBy ?? runningLongerThan,
+    'needs completeBy or runningLongerThan',
+  )
+  .refine(
+    ({ completeBy, dayOffset }) => dayOffset === undefined || completeBy,
+    'has a dayOffset, which needs completeBy',
+  );
 
 export const jobSchema = mapping({
   version: z.literal('tesseraql/v1'),
@@ -87,23 +109,26 @@ export const jobSchema = mapping({
   input: z.record(z.string(), fieldSchema.nullable()).nullish(),
   trigger: mapping({ schedule: schedule.optional(), after: name.optional(), poll: unsupported }).nullish(),
   pipeline: z.array(step).nullish(),
-  overlap: z.enum(['skip', 'concurrent']).default('skip'),
+  overlap: z.enum(['skip', 'concurrent', 'queue']).default('skip'),
   sla: sla.optional(),
   perTenant: z.boolean().optional(),
   import: unsupported,
 });
 
 export type JobDocument = z.infer<typeof jobSchema>;
+export type ScheduleDocument = z.infer<typeof schedule>;
 export type StepDocument = z.infer<typeof step>;
 export type SqlArmDocument = z.infer<typeof sqlArm>;
 export type ChunkDocument = z.infer<typeof chunk>;
+
+export const DAY_RULE_KEYS = ['runOn', 'businessDay', 'dayOfMonth', 'shift'] as const;
 
 export function codeOfJobFault(path: KeyPath, isMissing: boolean): Code {
   const [top] = path;
   if (top === 'recipe' && !isMissing) return codes.unknownRecipe;
   if (top === undefined || ['version', 'id', 'kind', 'recipe'].includes(String(top))) return codes.badDocument;
   if (top === 'overlap' || top === 'sla') return codes.badPolicy;
-  if (top === 'trigger') return codes.badTrigger;
+  if (top === 'trigger') return DAY_RULE_KEYS.some((key) => key === path[2]) ? codes.badDayRule : codes.badTrigger;
   if (path.at(-1) === 'timeoutSeconds') return codes.negativeTimeout;
   return path[2] === 'chunk' ? codes.badChunk : codes.badValue;
 }

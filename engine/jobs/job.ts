@@ -1,4 +1,6 @@
 import type { Place } from '../../adapters/errors/daybook-error.ts';
+import type { DayRule } from '../../streams/calendar/day-rules.ts';
+import type { Timetable } from '../../streams/timetable.ts';
 import type { Expression } from '../expressions/syntax.ts';
 import type { Inputs } from '../inputs/bind-inputs.ts';
 import type { InputField } from '../inputs/input-field.ts';
@@ -35,6 +37,7 @@ export interface ChunkWork {
   /** Undefined where the first bad row fails the step. */
   readonly skipLimit: number | undefined;
   readonly mayFold: boolean;
+  readonly partitions: number;
   /** The reader can start after a checkpoint. */
   readonly isResumable: boolean;
 }
@@ -48,23 +51,46 @@ export interface Step<W extends Work = Work> {
   readonly work: W;
   readonly when: Expression | undefined;
   readonly isIdempotent: boolean;
+  readonly retry: { readonly attempts: number; readonly backoffMs: number } | undefined;
   /** The earlier steps whose results it uses. */
   readonly uses: ReadonlySet<string>;
+  readonly usesTenant: boolean;
   readonly place: Place;
 }
 
-export type Trigger =
-  | { readonly kind: 'demand' }
-  | { readonly kind: 'after'; readonly jobId: string }
-  | { readonly kind: 'cron'; readonly expression: string }
-  | { readonly kind: 'fixedDelay'; readonly delay: string };
+export interface Schedule {
+  readonly kind: 'schedule';
+  /** The whole of it, as operators are shown it. */
+  readonly text: string;
+  /** Absent where another scheduler alone knows the times. */
+  readonly times: { readonly text: string; in(zone: string): Timetable } | undefined;
+  readonly timezone: string | undefined;
+  readonly calendars: readonly string[];
+  readonly rule: DayRule;
+  readonly catchUp: 'latest' | 'all' | undefined;
+  /** No node fires it. */
+  readonly isExternal: boolean;
+}
+
+export type Trigger = { readonly kind: 'demand' } | { readonly kind: 'after'; readonly jobId: string } | Schedule;
+
+export interface Sla {
+  /** `HH:mm`, `dayOffset` days after the day on which the run is due. */
+  readonly completeBy: string | undefined;
+  readonly dayOffset: number;
+  readonly runningLongerThan: { readonly text: string; readonly ms: number } | undefined;
+}
 
 export interface Job {
   readonly id: string;
   readonly recipe: string;
   readonly datasource: string;
   readonly trigger: Trigger;
-  readonly overlap: 'skip' | 'concurrent';
+  readonly overlap: 'skip' | 'concurrent' | 'queue';
+  readonly sla: Sla;
+  readonly isPerTenant: boolean;
+  /** Where it first needs `tenant.id`. */
+  readonly tenantUse: Place | undefined;
   /** Undefined for a job that takes any parameters. */
   readonly inputs: Inputs | undefined;
   /** The reserved `businessDate` parameter, where `input:` declares it too. */
@@ -82,15 +108,11 @@ export function datasourcesOf({ work }: Step): string[] {
   return sources.flatMap((source) => ('datasource' in source ? source.datasource : []));
 }
 
+export function scheduleOf({ trigger }: Job): Schedule | undefined {
+  return trigger.kind === 'schedule' ? trigger : undefined;
+}
+
 export function describeTrigger(trigger: Trigger): string {
-  switch (trigger.kind) {
-    case 'demand':
-      return 'on demand';
-    case 'after':
-      return `after ${trigger.jobId}`;
-    case 'cron':
-      return `cron ${trigger.expression}`;
-    case 'fixedDelay':
-      return `every ${trigger.delay}`;
-  }
+  if (trigger.kind === 'schedule') return trigger.text;
+  return trigger.kind === 'after' ? `after ${trigger.jobId}` : 'on demand';
 }

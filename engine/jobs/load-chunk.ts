@@ -2,12 +2,12 @@ import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import { changesRows, controlsTransaction, hasTopLevel, locksRows, nameAt } from '../../adapters/sql/classify.ts';
 import { isSignificant, keywordOf, type Token, topLevel } from '../../adapters/sql/lexer.ts';
+import type { Site } from '../app/site.ts';
 import { type Shape, shapeOf } from '../expressions/context-shape.ts';
 import { placeOf, type Template } from '../sql/template.ts';
 import type { ChunkWork, SqlSource } from './job.ts';
 import type { ChunkDocument } from './job-schema.ts';
 import { loadSql, type StepScope } from './load-sql.ts';
-import type { Site } from './site.ts';
 
 /** A statement that commits would separate the rows from their checkpoint. */
 export function refuseTransactionControl(file: string, statements: readonly (readonly Token[])[]): void {
@@ -137,6 +137,7 @@ export function loadChunk(
     commitEvery: chunk.commitEvery,
     skipLimit,
     mayFold: chunk.batch,
+    partitions: chunk.partitions,
     isResumable,
   };
 }

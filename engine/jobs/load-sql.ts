@@ -4,6 +4,8 @@ import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import { nearMiss } from '../../adapters/errors/suggest.ts';
 import type { AppFolder } from '../../adapters/files/app-folder.ts';
+import type { AppParts } from '../app/app-parts.ts';
+import type { Site } from '../app/site.ts';
 import { checkPath, type Shape } from '../expressions/context-shape.ts';
 import type { Path } from '../expressions/syntax.ts';
 import type { Inputs } from '../inputs/bind-inputs.ts';
@@ -11,7 +13,6 @@ import { parseTemplate } from '../sql/parse-template.ts';
 import { placeOf, type Template } from '../sql/template.ts';
 import type { SqlSource } from './job.ts';
 import type { SqlArmDocument } from './job-schema.ts';
-import type { AppParts, Site } from './site.ts';
 
 const MAX_SQL_MIB = 4;
 

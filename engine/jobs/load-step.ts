@@ -1,5 +1,7 @@
 import { codes } from '../../adapters/errors/codes.ts';
 import { changesRows, hasTopLevel, verbOf } from '../../adapters/sql/classify.ts';
+import type { Site } from '../app/site.ts';
+import { parseDuration } from '../config/duration.ts';
 import { checkPath, type Shape, shapeOf } from '../expressions/context-shape.ts';
 import { parseExpression } from '../expressions/parse-expression.ts';
 import { type Expression, type Path, pathsOf } from '../expressions/syntax.ts';
@@ -7,7 +9,6 @@ import type { SqlWork, Step, Work } from './job.ts';
 import type { SqlArmDocument, StepDocument } from './job-schema.ts';
 import { loadChunk } from './load-chunk.ts';
 import { loadSql, type StepScope } from './load-sql.ts';
-import type { Site } from './site.ts';
 
 function loadSqlWork(arm: SqlArmDocument, scope: StepScope, site: Site): SqlWork | undefined {
   const { mode = 'query', keys, expect, materialize } = arm;
@@ -84,8 +85,20 @@ export function loadStep(step: StepDocument, number: number, scope: StepScope, s
   if (!work) return undefined;
   const paths = [...pathsUsedBy(work), ...(when ? pathsOf(when) : [])];
   const uses = new Set(paths.flatMap(([root, id]) => (root === 'steps' && id !== undefined ? id : [])));
+  const usesTenant = paths.some(([root]) => root === 'tenant');
+  const retry = step.retry && {
+    attempts: step.retry.attempts,
+    backoffMs: parseDuration(step.retry.backoff ?? '1s') as number,
+  };
+  if (retry && work.kind === 'chunk' && !work.isResumable && !isIdempotent)
+    site
+      .at('retry')
+      .error(
+        codes.badChunk,
+        'A retry would write rows twice. Bind chunk.after in the reader, or say idempotent: true.',
+      );
   const { file, line } = site.place();
-  return { id: step.id, number, work, when, isIdempotent, uses, place: { file, line } };
+  return { id: step.id, number, work, when, isIdempotent, retry, uses, usesTenant, place: { file, line } };
 }
 
 /** What a step publishes under `steps.<id>`. Of one that did not load, nothing is known. */

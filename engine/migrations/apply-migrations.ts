@@ -6,7 +6,7 @@ import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import type { Statement } from '../../adapters/sql/statement.ts';
 import { type HistoryEntry, MigrationHistory } from '../../adapters/store/migration-history.ts';
 import { storeError } from '../../adapters/store/records.ts';
-import type { AppParts } from '../jobs/site.ts';
+import type { AppParts } from '../app/app-parts.ts';
 import { placeOfFailure, type SourcedShape, shapeOfStatement } from '../sql/rendered-sql.ts';
 import { compareVersions, findMigrations, historyTable, type Migration } from './find-migrations.ts';
 import { managesTransactions, statementsOf } from './migration-statements.ts';
@@ -99,15 +99,16 @@ async function apply(
   }
 }
 
-/** Applies a datasource's pending migrations under Flyway's rules. */
+/** Applies a datasource's pending migrations under Flyway's rules, to it or to a tenant's database that stands in for it. */
 export async function applyMigrations(
   app: AppParts,
+  datasource: string,
   database: Database,
   onApplied: (file: string) => void,
 ): Promise<void> {
-  const migrations = findMigrations(app, database.name);
+  const migrations = findMigrations(app, datasource);
   if (migrations.length === 0) return;
-  const table = historyTable(app, database.name);
+  const table = historyTable(app, datasource);
   await database.driver
     .withLock(table, async () => {
       const history = await MigrationHistory.open(database, table);

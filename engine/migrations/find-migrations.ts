@@ -7,8 +7,8 @@ import { nearest, nearMiss, suggestion } from '../../adapters/errors/suggest.ts'
 import type { AppFolder } from '../../adapters/files/app-folder.ts';
 import type { SqlSyntax } from '../../adapters/sql/lexer.ts';
 import { compareText } from '../../adapters/values/ordering.ts';
+import type { AppParts } from '../app/app-parts.ts';
 import { MAIN } from '../config/datasource-config.ts';
-import type { AppParts } from '../jobs/site.ts';
 
 const MAX_MIGRATION_MIB = 256;
 const FILE_NAME = /^(?:V(\d+(?:[._]\d+)*)|R)__(.+)\.sql$/;

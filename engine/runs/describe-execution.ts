@@ -10,6 +10,8 @@ export interface SkipReport {
   readonly rowKey: string;
   readonly message: string;
   readonly at: string;
+  /** The rerun that has written the row since. */
+  readonly writtenBy: string | null;
 }
 
 export interface ExecutionDetail extends ExecutionReport {
@@ -29,12 +31,20 @@ async function skipsOf(
     const homes = await datasources.checkpointHomes(execution.datasource);
     const ofSteps = skipping.map(async ({ stepId, skippedRows }) => {
       const limit = Math.min(skippedRows ?? 0, MAX_SKIPS_SHOWN);
-      const found = await Promise.all(homes.map((home) => home.skips(execution.lineageId, stepId, limit)));
+      const found = await Promise.all(
+        homes.map((home) =>
+          home.skips.ofStep(execution.lineageId, stepId, { limit, unwritten: execution.purpose === 'skippedOnly' }),
+        ),
+      );
       return found.find(({ length }) => length > 0) ?? [];
     });
-    return (await Promise.all(ofSteps))
-      .flat()
-      .map(({ stepId, rowKey, message, atMs }) => ({ stepId, rowKey, message, at: instant(atMs) }));
+    return (await Promise.all(ofSteps)).flat().map(({ stepId, rowKey, message, atMs, writtenBy }) => ({
+      stepId,
+      rowKey,
+      message,
+      at: instant(atMs),
+      writtenBy: writtenBy ?? null,
+    }));
   } catch (error) {
     log.warn(`The skipped rows cannot be shown: ${messageOf(error)}`);
     return [];
@@ -44,12 +54,14 @@ async function skipsOf(
 export async function describeExecution(services: Services, execution: Execution): Promise<ExecutionDetail> {
   const { executions } = services.store;
   const report = reportOf(execution, await executions.steps(execution.id));
-  const transitions = (await executions.transitions(execution.id)).map(({ atMs, stepId, ...change }) => ({
+  const transitions = (await executions.transitions(execution.id)).map(({ atMs, stepId, message, ...change }) => ({
     executionId: execution.id,
     jobId: execution.key.jobId,
+    tenant: report.tenant,
     at: instant(atMs),
     ...change,
     stepId: stepId ?? null,
+    message: message ?? null,
   }));
   return { ...report, skips: await skipsOf(services, execution, report), transitions };
 }

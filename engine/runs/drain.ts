@@ -5,21 +5,25 @@ import { type Services, writeTransition } from './services.ts';
 
 const FORCED_STOP_PATIENCE_MS = 5000;
 
-async function endsWithin(limitMs: number | undefined, work: Promise<unknown>): Promise<boolean> {
+export async function endsWithin(limitMs: number | undefined, work: Promise<unknown>): Promise<boolean> {
   const timer = new AbortController();
   const limit = limitMs === undefined ? [] : [sleep(limitMs, false, { signal: timer.signal })];
   return Promise.race([work.then(() => true), ...limit]).finally(() => timer.abort());
 }
 
 /** Asks this process's runs to stop, and waits for `underWay`. Runs that outlast the shutdown timeout are cut off. */
-export async function drain(services: Services, underWay: readonly Promise<unknown>[]): Promise<void> {
+export async function drain(services: Services, underWay: ReadonlySet<Promise<unknown>>): Promise<void> {
   const warn = (error: unknown): void => services.log.warn(`While stopping: ${messageOf(error)}`);
   const asked = [...services.live].map(([id, run]) => {
     const recorded = writeTransition(services, { id, key: run.key }, 'RUNNING', 'drain');
     run.send('drain');
     return recorded.catch(warn);
   });
-  const drained = Promise.allSettled([...asked, ...underWay]);
+  // Work that was under way may have started a run as the stop came.
+  const settle = async (): Promise<void> => {
+    while (underWay.size > 0) await Promise.allSettled([...underWay]);
+  };
+  const drained = Promise.all([...asked, settle()]);
   if (await endsWithin(services.app.settings.shutdownTimeoutMs, drained)) return;
 
   const cutOff = [...services.live.keys()].map(async (id) => {

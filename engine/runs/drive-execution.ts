@@ -1,5 +1,6 @@
 import { createActor, fromCallback, fromPromise, toPromise } from 'xstate';
-import { messageOf } from '../../adapters/errors/daybook-error.ts';
+import { codes } from '../../adapters/errors/codes.ts';
+import { DaybookError, messageOf } from '../../adapters/errors/daybook-error.ts';
 import { fromStoredForm } from '../../adapters/values/stored-form.ts';
 import { Exact, type Value, type ValueMap } from '../../adapters/values/value.ts';
 import {
@@ -13,7 +14,9 @@ import {
 import type { Job, Step } from '../jobs/job.ts';
 import { runStep } from '../steps/run-step.ts';
 import type { StartedExecution, StepRun } from '../steps/step-run.ts';
+import { chainedEntries } from './chained-entries.ts';
 import type { RunPlan } from './plan-run.ts';
+import type { RunRequest } from './run-request.ts';
 import { type Services, writeTransition } from './services.ts';
 import type { Located } from './settle-checkpoints.ts';
 
@@ -29,19 +32,18 @@ function contextOf(job: Job, execution: StartedExecution, plan: RunPlan): ValueM
       businessDate: job.businessDateInput?.type === 'string' ? execution.businessDate : businessDate,
     },
     batch: { businessDate, executionId: execution.id, resuming: plan.resumed.length > 0 },
+    tenant: { id: execution.key.tenant ?? null },
   };
 }
 
-/**
- * Gives an execution that has just been stored its actor, and waits for the verdict. Returns the error that kept
- * the verdict from being stored, if one did.
- */
+/** Gives an execution that has just been stored its actor, and waits for the verdict. Throws if that cannot be stored. */
 export async function driveExecution(
   services: Services,
-  job: Job,
+  request: RunRequest,
   execution: StartedExecution,
   plan: RunPlan,
-): Promise<unknown> {
+): Promise<void> {
+  const { job } = request;
   const results = new Map<string, Value>(
     plan.passedOver.map(({ stepId, result }) => [stepId, result ? fromStoredForm(result) : null]),
   );
@@ -52,7 +54,7 @@ export async function driveExecution(
   let working: Promise<unknown> = Promise.resolve();
 
   const stepActor = fromCallback<StepCommand, StepInput>(({ input, receive, sendBack }) => {
-    const state = { isStopRequested: input.isStopRequested };
+    const state = { isStopRequested: input.isStopRequested, mayRepeat: true };
     receive(() => {
       state.isStopRequested = true;
     });
@@ -62,9 +64,14 @@ export async function driveExecution(
       execution,
       plan,
       context: { ...context, steps: Object.fromEntries(results) },
+      attempt: input.attempt,
       isStopRequested: () => state.isStopRequested,
       tell: (type) => sendBack({ type }),
       removeOnceRecorded: (located) => spent.push(located),
+      forbidRepeat: () => {
+        state.mayRepeat = false;
+      },
+      mayRepeat: () => state.mayRepeat,
     };
     working = runStep(run, stepById(input.stepId)).then((outcome: StepOutcome) => {
       results.set(input.stepId, outcome.result ? fromStoredForm(outcome.result) : null);
@@ -80,8 +87,9 @@ export async function driveExecution(
     // Before any step, or one that empties a table could run and still leave the old position to be resumed.
     if (event === 'startStep') for (const { home, checkpoint } of discarded.splice(0)) await home.remove(checkpoint);
     const step = stepId === undefined ? undefined : { id: stepId, number: stepById(stepId).number, outcome };
-    const promises = event === 'complete' ? services.app.jobs.childrenOf(job.id) : [];
-    if (!(await writeTransition(services, execution, 'RUNNING', event, { step, message, promises }))) {
+    const chained = event === 'complete' ? chainedEntries(services.app, execution, request.waits) : [];
+    const alongside = services.store.queue.add(chained);
+    if (!(await writeTransition(services, execution, 'RUNNING', event, { step, message, alongside }))) {
       return (await services.store.executions.byId(execution.id))?.status === 'RUNNING' ? 'cancelled' : 'overtaken';
     }
     for (const { home, checkpoint } of spent.splice(0)) {
@@ -107,7 +115,11 @@ export async function driveExecution(
     actor.send({ type: 'start' });
     if (services.stopping.aborted) actor.send({ type: 'drain' });
     await ended;
-    return actor.getSnapshot().context.storeError;
+    const cause = actor.getSnapshot().context.storeError;
+    if (cause === undefined) return;
+    services.givenUp.add(execution.id);
+    const text = `Execution ${execution.id} was given up, because its progress could not be recorded: ${messageOf(cause).replace(/\.$/, '')}. Resume it once the database is back.`;
+    throw new DaybookError(codes.runUnrecorded, text, { cause });
   } finally {
     services.live.delete(execution.id);
     await working;

@@ -1,25 +1,59 @@
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import type { Execution } from '../../adapters/store/executions.ts';
+import type { JobKey } from '../../adapters/store/records.ts';
 import { fromStoredForm } from '../../adapters/values/stored-form.ts';
 import type { Job } from '../jobs/job.ts';
-import { keyOfJob, type Services } from './services.ts';
-import type { Intent } from './start-run.ts';
+import type { Intent } from './run-request.ts';
+import type { Services } from './services.ts';
 
 export interface RerunOptions {
   /** Pass over the steps that have finished, and keep their results. */
   readonly fromFailedStep?: boolean | undefined;
   /** Start an unfinished chunk over instead of resuming it. */
   readonly restart?: boolean | undefined;
+  /** Write only the rows that the run skipped, as they are now. */
+  readonly skippedOnly?: boolean | undefined;
+}
+
+/** Skipped rows are taken only from the date's latest run, and a complete one. Any other may have written them since. */
+async function checkSkippedOnly({ store }: Services, source: Execution, { restart }: RerunOptions): Promise<void> {
+  const refusal = (text: string): DaybookError => new DaybookError(codes.badRequest, text);
+  if (restart) throw refusal('--skipped-only cannot be combined with --restart.');
+  const latest = await store.executions.latest(source.key, source.businessDate, { params: source.params });
+  if (!latest || source.status === 'SKIPPED')
+    throw refusal(`Execution ${source.id} did not run, so it has skipped no row.`);
+  if (latest.lineageId !== source.lineageId)
+    throw refusal(
+      `Execution ${latest.id} has run for ${source.businessDate} since, and may have written those rows. Name that one instead.`,
+    );
+  if (latest.status !== 'COMPLETED')
+    throw refusal(
+      `Execution ${latest.id} is ${latest.status}. Complete it with --from-failed-step first, and then take its skipped rows.`,
+    );
 }
 
 export async function rerunIntent(
   services: Services,
   job: Job,
   source: Execution,
-  { fromFailedStep, restart }: RerunOptions,
+  options: RerunOptions,
 ): Promise<Intent> {
   const { key, businessDate, params, lineageId } = source;
+  const { fromFailedStep, restart, skippedOnly } = options;
+  const rerun = {
+    job,
+    key,
+    businessDate,
+    params,
+    triggerType: 'rerun',
+    sourceId: source.id,
+    sourceLineageId: lineageId,
+  } as const;
+  if (skippedOnly || source.purpose === 'skippedOnly') {
+    await checkSkippedOnly(services, source, options);
+    return { ...rerun, purpose: 'skippedOnly' };
+  }
   const latest = fromFailedStep ? await services.store.executions.latest(key, businessDate, { lineageId }) : undefined;
   if (latest?.status === 'COMPLETED') return { complete: latest };
   // The source may be a firing that was refused for want of a parameter, or be older than the input.
@@ -32,7 +66,7 @@ export async function rerunIntent(
       `Parameter '${missing}' is required, and execution ${source.id} had none. Start a new run with it.`,
     );
   }
-  return { job, businessDate, params, triggerType: 'rerun', source, fromFailedStep, restart };
+  return { ...rerun, fromFailedStep, restart };
 }
 
 export interface ResumeOptions {
@@ -49,17 +83,14 @@ export interface ResumeOptions {
 export async function resumeIntent(
   services: Services,
   job: Job,
+  key: JobKey,
   businessDate: string,
   options: ResumeOptions,
 ): Promise<Intent> {
   const { params, areParamsGiven, restart } = options;
-  const latest = await services.store.executions.latest(
-    keyOfJob(services, job.id),
-    businessDate,
-    areParamsGiven ? { params: params() } : {},
-  );
+  const latest = await services.store.executions.latest(key, businessDate, areParamsGiven ? { params: params() } : {});
   if (latest) return rerunIntent(services, job, latest, { fromFailedStep: true, restart });
-  return { job, businessDate, params: params(), triggerType: 'manual', restart };
+  return { job, key, businessDate, params: params(), triggerType: 'manual', restart };
 }
 
 /** An execution of this app. */

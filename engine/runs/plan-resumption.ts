@@ -42,6 +42,9 @@ export function mayResume(job: Job, checkpoint: Checkpoint, params: string): boo
   );
 }
 
+/** A step that a run does not repeat, as an earlier execution recorded it. */
+export type PassedOver = Pick<StepExecution, 'stepId' | 'status'> & Partial<StepExecution>;
+
 export function isFinished({ status }: StepExecution): boolean {
   return status === 'COMPLETED' || status === 'SKIPPED';
 }

@@ -1,33 +1,20 @@
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import type { Checkpoints } from '../../adapters/store/checkpoints.ts';
-import type { Execution, StepExecution, TriggerType } from '../../adapters/store/executions.ts';
 import { MAIN } from '../config/datasource-config.ts';
 import { datasourcesOf, type Job } from '../jobs/job.ts';
 import { writes } from '../jobs/step-effects.ts';
-import { isFinished, mayResume, stepsToKeep } from './plan-resumption.ts';
-import { keyOfJob, type Services } from './services.ts';
+import { isFinished, mayResume, type PassedOver, stepsToKeep } from './plan-resumption.ts';
+import { planSkippedOnly } from './plan-skipped-only.ts';
+import type { RunRequest } from './run-request.ts';
+import type { Services } from './services.ts';
 import { type Located, settleCheckpoints } from './settle-checkpoints.ts';
-
-export interface RunRequest {
-  readonly job: Job;
-  readonly businessDate: string;
-  /** In stored form. */
-  readonly params: string;
-  readonly triggerType: TriggerType;
-  /** The execution that is rerun, or the parent in a chain. */
-  readonly source?: Execution | undefined;
-  /** Pass over the steps that the source, and whatever has continued it since, finished. */
-  readonly fromFailedStep?: boolean | undefined;
-  /** Discard unfinished checkpoints instead of resuming them. */
-  readonly restart?: boolean | undefined;
-}
 
 export interface RunPlan {
   /** Undefined for a run that continues none. */
   readonly lineageId: string | undefined;
   /** The steps that will not run, as an earlier execution recorded them. */
-  readonly passedOver: readonly StepExecution[];
+  readonly passedOver: readonly PassedOver[];
   readonly resumed: readonly Located[];
   readonly discarded: readonly Located[];
   /** Where steps on the job's datasource keep their progress. It is `main` if that one has no tables for it. */
@@ -55,12 +42,12 @@ async function progressHome({ datasources }: Services, job: Job): Promise<Checkp
   }
 }
 
-async function unfinishedCheckpoints(services: Services, { job, businessDate }: RunRequest): Promise<Located[]> {
+async function unfinishedCheckpoints(services: Services, { job, key, businessDate }: RunRequest): Promise<Located[]> {
   const homes = await services.datasources.checkpointHomes(job.datasource);
   // Another date's matters only while a dead owner may still hold locks through it.
   const standing = await settleCheckpoints(
     services,
-    keyOfJob(services, job.id),
+    key,
     homes,
     (checkpoint) => checkpoint.businessDate === businessDate || checkpoint.token !== undefined,
   );
@@ -77,18 +64,16 @@ async function unfinishedCheckpoints(services: Services, { job, businessDate }: 
 
 /** Decides what a run repeats, passes over and resumes. Throws, before anything has run, if it must not start. */
 export async function planRun(services: Services, request: RunRequest): Promise<RunPlan> {
-  const { job, businessDate, params, source, fromFailedStep, restart } = request;
+  const { job, key, businessDate, params, sourceLineageId, fromFailedStep, restart } = request;
   const { executions } = services.store;
   const progress = await progressHome(services, job);
   const unfinished = await unfinishedCheckpoints(services, request);
+  if (request.purpose === 'skippedOnly')
+    return { ...(await planSkippedOnly(services, request, progress)), resumed: [], discarded: [], progress };
   const resumed = restart ? [] : unfinished.filter(({ checkpoint }) => mayResume(job, checkpoint, params));
 
-  const lineageId = resumed[0]?.checkpoint.lineageId ?? (fromFailedStep ? source?.lineageId : undefined);
-  const previous = await executions.latest(
-    keyOfJob(services, job.id),
-    businessDate,
-    lineageId ? { lineageId } : { params },
-  );
+  const lineageId = resumed[0]?.checkpoint.lineageId ?? (fromFailedStep ? sourceLineageId : undefined);
+  const previous = await executions.latest(key, businessDate, lineageId ? { lineageId } : { params });
   const recorded = previous ? await executions.steps(previous.id, { withResults: lineageId !== undefined }) : [];
   const finished = recorded.filter((step) => isFinished(step) && job.steps.some(({ id }) => id === step.stepId));
   const finishedIds = new Set(finished.map(({ stepId }) => stepId));

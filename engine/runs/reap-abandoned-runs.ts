@@ -4,7 +4,7 @@ import { DaybookError, messageOf } from '../../adapters/errors/daybook-error.ts'
 import { hasExited } from '../../adapters/liveness/process-identity.ts';
 import type { Execution } from '../../adapters/store/executions.ts';
 import { judgeLiveness, type Liveness } from './judge-liveness.ts';
-import { refuseWhenStopping, type Services, writeTransition } from './services.ts';
+import { nameOf, refuseWhenStopping, type Services, writeTransition } from './services.ts';
 import { settleCheckpoints } from './settle-checkpoints.ts';
 
 export const HEARTBEAT_RETRY_MS = 500;
@@ -12,11 +12,11 @@ export const HEARTBEAT_RETRY_MS = 500;
 const LAST_CHANCE_MS = 3 * HEARTBEAT_RETRY_MS;
 const WATCH_INTERVAL_MS = 100;
 
-function look({ store, live }: Services, run: Execution): Liveness {
+function look({ store, live, givenUp }: Services, run: Execution): Liveness {
   return judgeLiveness(run, {
     isLockHeld: store.records.database.driver.presence?.isHeld(run.id),
     isInThisProcess: live.has(run.id),
-    hasOwnerExited: hasExited(run.ownerProcess),
+    hasOwnerExited: givenUp.has(run.id) || hasExited(run.ownerProcess),
     msSinceOutage: store.records.msSinceOutage,
   });
 }
@@ -34,7 +34,8 @@ export async function reap(
   );
   if (!(await writeTransition(services, run, 'RUNNING', 'reap', { message, lastHeartbeatMs }))) return;
   services.live.get(run.id)?.send('reap');
-  services.log.warn(`Execution ${run.id} of ${run.key.jobId} is now FAILED: its owner, ${run.ownerNode}, ${reason}.`);
+  services.givenUp.delete(run.id);
+  services.log.warn(`Execution ${run.id} of ${nameOf(run.key)} is now FAILED: its owner, ${run.ownerNode}, ${reason}.`);
   try {
     const homes = await services.datasources.checkpointHomes(run.datasource);
     for (const home of homes) await home.endSessionsOf(run.id);
@@ -43,6 +44,7 @@ export async function reap(
     // The job's next run does this again before it starts.
     services.log.warn(`The checkpoints of execution ${run.id} could not be released: ${messageOf(error)}`);
   }
+  services.wakeQueue();
 }
 
 /**
@@ -79,10 +81,20 @@ export async function isStillRunning(
         services.log.info(`Execution ${run.id} is still RUNNING on ${run.ownerNode}. Waiting for its next heartbeat.`);
         hasSaidSo = true;
       }
-      await sleep(WATCH_INTERVAL_MS);
+      await sleep(Math.min(Math.max(WATCH_INTERVAL_MS, watchedMs / 10), LAST_CHANCE_MS));
     }
   }
   return false;
+}
+
+/** Waits for a run in any process to have a verdict. */
+export async function awaitVerdict(services: Services, executionId: string): Promise<void> {
+  for (;;) {
+    const run = await services.store.executions.byId(executionId);
+    if (!run || !(await isStillRunning(services, run, { untilCertain: false }))) return;
+    refuseWhenStopping(services);
+    await sleep(2 * WATCH_INTERVAL_MS);
+  }
 }
 
 export async function reapAbandoned(services: Services, runs: readonly Execution[]): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Execution, StepExecution, TriggerType } from '../../adapters/store/executions.ts';
+import type { Execution, Purpose, StepExecution, TriggerType } from '../../adapters/store/executions.ts';
 import { type PlainValue, toHost } from '../../adapters/values/host-values.ts';
 import { fromStoredForm } from '../../adapters/values/stored-form.ts';
 import type { LifecycleEvent, Phase, Status } from '../../machines/execution.ts';
@@ -8,12 +8,15 @@ import type { LifecycleEvent, Phase, Status } from '../../machines/execution.ts'
 export interface Transition {
   readonly executionId: string;
   readonly jobId: string;
+  readonly tenant: string | null;
   readonly at: string;
   readonly event: LifecycleEvent;
   readonly from: Phase;
   readonly to: Status;
   readonly stepId: string | null;
   readonly node: string;
+  /** Why the execution ended, or why a step is tried again. */
+  readonly message: string | null;
 }
 
 export interface Progress {
@@ -40,8 +43,13 @@ export interface ExecutionSummary {
   readonly id: string;
   readonly jobId: string;
   readonly app: string;
+  readonly tenant: string | null;
   readonly status: Status;
   readonly triggerType: TriggerType;
+  /** Of a scheduled run: the time that it was due. */
+  readonly fireTime: string | null;
+  /** `catchUp` for a missed firing, and `skippedOnly` for a rerun of skipped rows. */
+  readonly purpose: Purpose | null;
   readonly businessDate: string;
   /** Numbers and dates are given as their exact text. */
   readonly params: { readonly [name: string]: PlainValue };
@@ -67,6 +75,10 @@ export interface Run extends ExecutionReport {
   readonly unstarted: readonly string[];
 }
 
+export function isComplete({ status, chained, unstarted }: Run): boolean {
+  return status === 'COMPLETED' && chained.every((child) => child.status === 'COMPLETED') && unstarted.length === 0;
+}
+
 export const instant = (ms: number): string => new Date(ms).toISOString();
 
 const durationOf = ({ startMs, endMs }: Execution | StepExecution): number | null =>
@@ -77,8 +89,11 @@ export function summarise(execution: Execution): ExecutionSummary {
     id: execution.id,
     jobId: execution.key.jobId,
     app: execution.key.app,
+    tenant: execution.key.tenant ?? null,
     status: execution.status,
     triggerType: execution.triggerType,
+    fireTime: execution.fireMs === undefined ? null : instant(execution.fireMs),
+    purpose: execution.purpose ?? null,
     businessDate: execution.businessDate,
     params: toHost(fromStoredForm(execution.params)) as ExecutionSummary['params'],
     sourceId: execution.sourceId ?? null,

@@ -1,78 +1,105 @@
-import { codes } from '../../adapters/errors/codes.ts';
-import { DaybookError, messageOf } from '../../adapters/errors/daybook-error.ts';
+import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import type { Execution } from '../../adapters/store/executions.ts';
-import { toStoredForm } from '../../adapters/values/stored-form.ts';
-import { MAIN } from '../config/datasource-config.ts';
-import { bindInputs } from '../inputs/bind-inputs.ts';
-import type { Job } from '../jobs/job.ts';
+import type { NewEntry } from '../../adapters/store/queue.ts';
+import { listTenants } from '../tenants/list-tenants.ts';
+import { jobForTenant } from '../tenants/tenant-job.ts';
+import { chainedEntries } from './chained-entries.ts';
 import { resumeIntent } from './intents.ts';
+import { haveAllTenantsCompleted, redeemEntry } from './queue-entries.ts';
+import { awaitVerdict } from './reap-abandoned-runs.ts';
 import { type ExecutionReport, type Run, reportOf } from './reports.ts';
 import type { Services } from './services.ts';
-import { type Ended, type Intent, recordUnrun, startRun } from './start-run.ts';
+import { type Started, startRun } from './start-run.ts';
+import { defaultParams } from './triggered-runs.ts';
 
 export type OnEnded = (report: ExecutionReport, wasAlreadyComplete: boolean) => void;
 
-const defaultParams = (job: Job): string => toStoredForm(bindInputs(job.inputs, {}));
+/** A caller's walk down a chain. It starts what is due, and waits for what a serving node has started first. */
+class ChainWalk {
+  readonly reports: ExecutionReport[] = [];
+  readonly unstarted: string[] = [];
+  readonly #services: Services;
+  readonly #onEnded: OnEnded;
 
-/** A chained job starts on its parent's promise. Once that is redeemed, all that is left is to resume it. */
-async function childIntent(services: Services, jobId: string, parent: Execution, isResuming: boolean): Promise<Intent> {
-  const isPromised = (await services.store.executions.promisedBy(parent.id)).includes(jobId);
-  if (!isPromised && !isResuming) return undefined;
-  const job = services.app.jobs.get(jobId);
-  const { businessDate } = parent;
-  if (isPromised) return { job, businessDate, params: defaultParams(job), triggerType: 'after', source: parent };
-  return resumeIntent(services, job, businessDate, { params: () => defaultParams(job), areParamsGiven: false });
-}
-
-async function startChild(
-  services: Services,
-  jobId: string,
-  parent: Execution,
-  isResuming: boolean,
-): Promise<Ended | undefined> {
-  try {
-    return await startRun(services, jobId, () => childIntent(services, jobId, parent, isResuming));
-  } catch (error) {
-    if (!(error instanceof DaybookError)) throw error;
-    if (services.stopping.aborted) return undefined;
-    // Nobody asked for this run, so there is nobody to refuse: it fails, on record.
-    const firing = {
-      businessDate: parent.businessDate,
-      params: toStoredForm({}),
-      triggerType: 'after',
-      source: parent,
-    } as const;
-    const refused = await recordUnrun(services, { id: jobId, datasource: MAIN }, firing, 'refuse', error.message).catch(
-      () => undefined,
-    );
-    if (!refused) services.log.warn(`The chained job ${jobId} could not start: ${error.message}`);
-    return refused;
+  constructor(services: Services, onEnded: OnEnded) {
+    this.#services = services;
+    this.#onEnded = onEnded;
   }
-}
 
-/** Reports an execution that has ended and, if it completed, runs the jobs chained after it. */
-export async function followChain(services: Services, first: Ended, onEnded: OnEnded): Promise<Run> {
-  const { executions } = services.store;
-  const reports: ExecutionReport[] = [];
-  const unstarted: string[] = [];
-
-  async function follow({ executionId, wasAlreadyComplete = false, storeError }: Ended): Promise<void> {
-    if (storeError !== undefined) {
-      const text = `Execution ${executionId} was given up, because its progress could not be recorded: ${messageOf(storeError)} Resume it once the database is back.`;
-      throw new DaybookError(codes.runUnrecorded, text, { cause: storeError });
-    }
-    const execution = (await executions.byId(executionId)) as Execution;
-    const report = reportOf(execution, await executions.steps(executionId));
-    reports.push(report);
-    onEnded(report, wasAlreadyComplete);
-    for (const jobId of execution.status === 'COMPLETED' ? services.app.jobs.childrenOf(execution.key.jobId) : []) {
-      const ended = await startChild(services, jobId, execution, wasAlreadyComplete);
-      if (ended) await follow(ended);
-      else unstarted.push(jobId);
+  async follow({ executionId, wasAlreadyComplete = false, ended }: Started): Promise<void> {
+    const { store, app, stopping, log } = this.#services;
+    await ended;
+    const execution = (await store.executions.byId(executionId)) as Execution;
+    const report = reportOf(execution, await store.executions.steps(executionId));
+    this.reports.push(report);
+    this.#onEnded(report, wasAlreadyComplete);
+    for (const link of execution.status === 'COMPLETED' ? chainedEntries(app, execution) : []) {
+      const children = this.#children(execution, link, wasAlreadyComplete);
+      for (;;) {
+        const next = await children.next().catch((error) => {
+          if (!(error instanceof DaybookError)) throw error;
+          if (!stopping.aborted) log.warn(`The chained job ${link.key.jobId} could not start: ${error.message}`);
+          this.unstarted.push(link.key.jobId);
+        });
+        if (!next || next.done) break;
+        await this.follow(next.value);
+      }
     }
   }
 
-  await follow(first);
-  const [root, ...chained] = reports as [ExecutionReport, ...ExecutionReport[]];
-  return { ...root, wasAlreadyComplete: first.wasAlreadyComplete ?? false, chained, unstarted };
+  async *#children(parent: Execution, link: NewEntry, isResuming: boolean): AsyncGenerator<Started> {
+    const services = this.#services;
+    const { queue, executions } = services.store;
+    const { jobId } = link.key;
+    const ours = new Set<string>();
+    for (
+      let entries = await queue.chainedTo(parent.id, jobId);
+      entries.length > 0;
+      entries = await queue.chainedTo(parent.id, jobId)
+    ) {
+      if (entries[0]?.isPaused) {
+        services.log.warn(`The chained job ${jobId} is paused. Its run for ${link.businessDate} stays due.`);
+        this.unstarted.push(jobId);
+        return;
+      }
+      for (const entry of entries) {
+        const started = await redeemEntry(services, entry, { isUnattended: false });
+        if (started) ours.add(started.executionId);
+        if (started) yield started;
+      }
+    }
+
+    const seenTenants = new Set<string | undefined>();
+    for (const child of await executions.chainedTo(parent, jobId)) {
+      // What had ended before a resumption is to be resumed, not reported.
+      if (isResuming && !ours.has(child.id) && child.status !== 'RUNNING') continue;
+      seenTenants.add(child.key.tenant);
+      if (ours.has(child.id)) continue;
+      await awaitVerdict(services, child.id);
+      yield { executionId: child.id };
+    }
+    if (isResuming) yield* this.#resumed(link, seenTenants);
+  }
+
+  async *#resumed(link: NewEntry, seenTenants: ReadonlySet<string | undefined>): AsyncGenerator<Started> {
+    const services = this.#services;
+    const { jobs, tenancy } = services.app;
+    if (link.scope === 'fanIn' && !(await haveAllTenantsCompleted(services, link))) return;
+    const tenants = link.scope === 'fanOut' ? await listTenants(services) : [link.key.tenant];
+    for (const tenant of tenants.filter((id) => !seenTenants.has(id))) {
+      const key = { ...link.key, tenant };
+      const job = jobForTenant(jobs.get(key.jobId), tenant, tenancy);
+      const options = { params: () => defaultParams(job), areParamsGiven: false };
+      const started = await startRun(services, key, () => resumeIntent(services, job, key, link.businessDate, options));
+      if (started) yield started;
+    }
+  }
+}
+
+/** Waits for an execution, reports it and, if it completed, runs the jobs chained after it. */
+export async function followChain(services: Services, first: Started, onEnded: OnEnded): Promise<Run> {
+  const walk = new ChainWalk(services, onEnded);
+  await walk.follow(first);
+  const [root, ...chained] = walk.reports as [ExecutionReport, ...ExecutionReport[]];
+  return { ...root, wasAlreadyComplete: first.wasAlreadyComplete ?? false, chained, unstarted: walk.unstarted };
 }

@@ -4,13 +4,15 @@ import { toStoredForm } from '../../adapters/values/stored-form.ts';
 import { textOf } from '../../adapters/values/structured.ts';
 import { Exact } from '../../adapters/values/value.ts';
 import { bindInputs } from '../inputs/bind-inputs.ts';
-import { localDate, parseBusinessDate } from '../inputs/business-date.ts';
+import { parseBusinessDate } from '../inputs/business-date.ts';
 import type { Job } from '../jobs/job.ts';
 
 export interface RunOptions {
   /** `yyyy-MM-dd`. Defaults to the parameter `businessDate`, and then to today. */
   readonly businessDate?: string | undefined;
   readonly params?: Readonly<Record<string, unknown>> | undefined;
+  /** For a `perTenant` job. Without one, it runs once, untenanted. */
+  readonly tenant?: string | undefined;
   /** Continue the date's unfinished run and chain, start one if there is none, and do nothing if it is complete. */
   readonly resume?: boolean | undefined;
   /** Start an unfinished chunk over instead of resuming it. */
@@ -25,14 +27,14 @@ export interface ReadOptions {
 }
 
 /** Checks a caller's request against its job, before any database is touched. */
-export function readRunOptions(job: Job, options: RunOptions, now: Date): ReadOptions {
+export function readRunOptions(job: Job, options: RunOptions, today: () => string): ReadOptions {
   const { businessDate: dateParameter, ...given } = options.params ?? {};
   const declared = job.businessDateInput;
   const requested =
     options.businessDate ?? dateParameter ?? (declared?.defaultValue ? textOf(declared.defaultValue) : undefined);
   if (requested === undefined && declared?.isRequired)
     throw new DaybookError(codes.badInput, "Parameter 'businessDate' is required.");
-  const businessDate = requested === undefined ? localDate(now) : parseBusinessDate(requested);
+  const businessDate = requested === undefined ? today() : parseBusinessDate(requested);
 
   const params = (): string =>
     toStoredForm(bindInputs(job.inputs, given, { businessDate: new Exact('date', businessDate) }));

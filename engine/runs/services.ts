@@ -1,5 +1,7 @@
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
+import type { Statement } from '../../adapters/sql/statement.ts';
+import type { NewAlert } from '../../adapters/store/alerts.ts';
 import type { JobKey } from '../../adapters/store/records.ts';
 import type { Store } from '../../adapters/store/store.ts';
 import type { TransitionWrite } from '../../adapters/store/transitions.ts';
@@ -22,22 +24,55 @@ export interface Services {
   readonly store: Store;
   readonly datasources: Datasources;
   readonly live: Map<string, LiveRun>;
+  /** This process's runs whose verdicts could not be stored. */
+  readonly givenUp: Set<string>;
   /** Aborted when the engine begins to stop. */
   readonly stopping: AbortSignal;
   /** Shows other processes that an execution is alive, until the returned function is called. */
   showAlive(executionId: string): () => void;
+  /** Makes `stop` wait for work that no caller is waiting for. */
+  track(work: Promise<unknown>): void;
+  /** Says that a waiting run may be able to start. */
+  wakeQueue(): void;
   onTransition(transition: Transition): void;
   onProgress(progress: Progress): void;
 }
 
 export type TransitionDetails = Omit<TransitionWrite, 'executionId' | 'node' | 'event' | 'from' | 'to'>;
 
-export function keyOfJob({ app }: Services, jobId: string): JobKey {
-  return { app: app.settings.appName, jobId };
+export function keyOfJob({ app }: Services, jobId: string, tenant?: string): JobKey {
+  return { app: app.settings.appName, jobId, tenant };
 }
 
+export const stoppingError = (): DaybookError =>
+  new DaybookError(codes.engineStopped, 'Daybook is stopping, so nothing was started.');
+
 export function refuseWhenStopping({ stopping }: Pick<Services, 'stopping'>): void {
-  if (stopping.aborted) throw new DaybookError(codes.engineStopped, 'Daybook is stopping, so nothing was started.');
+  if (stopping.aborted) throw stoppingError();
+}
+
+/** A job, and its tenant if it has one, for a message. */
+export const nameOf = ({ jobId, tenant }: JobKey): string => (tenant === undefined ? jobId : `${jobId} [${tenant}]`);
+
+/** Stores alerts, and logs those that no node has raised before. */
+export async function raiseAlerts(
+  { app, store, log }: Services,
+  alerts: readonly NewAlert[],
+  { isQuiet = false } = {},
+): Promise<void> {
+  const redacted = alerts.map((alert) => ({ ...alert, message: app.config.redact(alert.message) }));
+  const raised = await store.alerts.raise(app.settings.appName, redacted);
+  for (const { code, message } of isQuiet ? [] : raised) log.warn(`${code}: ${message}`);
+}
+
+function failureAlert({ store }: Services, executionId: string, key: JobKey, error: string | undefined): Statement {
+  return store.alerts.raising(key.app, {
+    source: 'ops.jobFailure',
+    code: codes.runFailed,
+    subject: [executionId],
+    message: `Execution ${executionId} of ${nameOf(key)} failed: ${error}`,
+    payload: { jobId: key.jobId, executionId, app: key.app, tenant: key.tenant, error },
+  });
 }
 
 /** Stores the transition that the machine gives for `event`. False if another came first. */
@@ -52,10 +87,12 @@ export async function writeTransition(
   if (!change) return false;
   const node = services.app.settings.nodeId;
   const message = details.message && services.app.config.redact(details.message);
+  const alerts = change.to === 'FAILED' ? [failureAlert(services, execution.id, execution.key, message)] : [];
   const atMs = await services.store.transitions.write({
     ...details,
     ...change,
     message,
+    alongside: [...(details.alongside ?? []), ...alerts],
     executionId: execution.id,
     node,
   });
@@ -64,10 +101,12 @@ export async function writeTransition(
   services.onTransition({
     executionId: execution.id,
     jobId: execution.key.jobId,
+    tenant: execution.key.tenant ?? null,
     at,
     ...change,
     stepId: details.step?.id ?? null,
     node,
+    message: message ?? null,
   });
   return true;
 }

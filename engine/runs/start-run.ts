@@ -1,42 +1,41 @@
 import { randomUUID } from 'node:crypto';
 import { thisProcess } from '../../adapters/liveness/process-identity.ts';
-import type { Execution, StepExecution } from '../../adapters/store/executions.ts';
+import type { Execution } from '../../adapters/store/executions.ts';
+import type { JobKey } from '../../adapters/store/records.ts';
 import type { NewExecution, StepRecord } from '../../adapters/store/transitions.ts';
 import type { Job } from '../jobs/job.ts';
 import type { StartedExecution } from '../steps/step-run.ts';
 import { driveExecution } from './drive-execution.ts';
-import { planRun, type RunPlan, type RunRequest } from './plan-run.ts';
-import { isStillRunning } from './reap-abandoned-runs.ts';
-import { keyOfJob, refuseWhenStopping, type Services, writeTransition } from './services.ts';
+import type { PassedOver } from './plan-resumption.ts';
+import { planRun, type RunPlan } from './plan-run.ts';
+import { awaitVerdict, isStillRunning } from './reap-abandoned-runs.ts';
+import type { Intent, Occasion, RunRequest } from './run-request.ts';
+import { refuseWhenStopping, type Services, writeTransition } from './services.ts';
 
-/** A run to start, or the execution that has done its work already, or nothing if another process has taken it. */
-export type Intent = RunRequest | { readonly complete: Execution } | undefined;
-
-export interface Ended {
+/** An execution that is on record. */
+export interface Started {
   readonly executionId: string;
   readonly wasAlreadyComplete?: boolean;
-  /** The run failed, and the store could not be told. */
-  readonly storeError?: unknown;
+  /** Absent if it has its verdict. Rejects if that could not be stored. */
+  readonly ended?: Promise<void>;
 }
 
-type Firing = Pick<RunRequest, 'businessDate' | 'params' | 'triggerType' | 'source'>;
+type Unrun = Occasion & { readonly params: string };
 
-function newExecution(
-  services: Services,
-  jobId: string,
-  datasource: string,
-  firing: Firing,
-): StartedExecution & NewExecution {
+function newExecution(services: Services, occasion: Unrun, datasource: string): StartedExecution & NewExecution {
+  const { key, businessDate, params, triggerType, sourceId, fireMs, purpose } = occasion;
   const id = randomUUID();
   return {
     id,
-    key: keyOfJob(services, jobId),
-    businessDate: firing.businessDate,
-    params: firing.params,
-    triggerType: firing.triggerType,
-    sourceId: firing.source?.id,
-    lineageId: id,
+    key,
+    businessDate,
+    params,
+    triggerType,
+    sourceId,
+    fireMs,
+    purpose,
     datasource,
+    lineageId: id,
     ownerProcess: thisProcess(),
     livenessWindowMs: services.app.settings.livenessWindowMs,
     afterStartCount: undefined,
@@ -44,36 +43,43 @@ function newExecution(
   };
 }
 
-/** Records a firing that does not run, so that it leaves a trace. */
+/** Records a start that does not run, so that it leaves a trace. Undefined if its claim has gone to another process. */
 export async function recordUnrun(
   services: Services,
-  job: Pick<Job, 'id' | 'datasource'>,
-  firing: Firing,
+  occasion: Unrun,
   event: 'overlap' | 'refuse',
   message: string,
-): Promise<Ended | undefined> {
-  const create = newExecution(services, job.id, job.datasource, firing);
-  return (await writeTransition(services, create, 'PENDING', event, { create, message }))
-    ? { executionId: create.id }
-    : undefined;
+): Promise<Started | undefined> {
+  const create = newExecution(services, occasion, services.store.records.database.name);
+  const isWritten = await writeTransition(services, create, 'PENDING', event, {
+    create,
+    message,
+    alongside: occasion.claim,
+  });
+  return isWritten ? { executionId: create.id } : undefined;
 }
+
+const waitsItsTurn = ({ job, waits }: RunRequest): boolean => waits === true || job.overlap === 'queue';
 
 /** The live run that a request has to give way to. Abandoned ones are reaped on the way. */
 async function findRival(
   services: Services,
-  { job, source, fromFailedStep, triggerType }: RunRequest,
+  request: RunRequest,
+  running: readonly Execution[],
 ): Promise<Execution | undefined> {
-  for (const run of await services.store.executions.running(keyOfJob(services, job.id))) {
+  for (const run of running) {
     // Even a job that may overlap does not continue a run that is still going.
     const isRival =
-      job.overlap === 'skip' ||
-      ((fromFailedStep === true || triggerType === 'rerun') && run.lineageId === source?.lineageId);
-    if ((await isStillRunning(services, run, { untilCertain: isRival })) && isRival) return run;
+      request.job.overlap === 'skip' || waitsItsTurn(request) || run.lineageId === request.sourceLineageId;
+    // A run is skipped only for one that is seen alive. A node takes a heartbeat that is on time for that.
+    const isOnTime = run.nowMs - run.heartbeatMs < 1.5 * services.app.settings.heartbeatIntervalMs;
+    const untilCertain = isRival && !waitsItsTurn(request) && !(request.isUnattended && isOnTime);
+    if ((await isStillRunning(services, run, { untilCertain })) && isRival) return run;
   }
   return undefined;
 }
 
-function passedOverRecord(job: Job, step: StepExecution): StepRecord {
+function passedOverRecord(job: Job, step: PassedOver): StepRecord {
   const { stepId, affectedRows, skippedRows, result } = step;
   const message = step.status === 'SKIPPED' ? step.message : 'Finished by an earlier execution.';
   const number = job.steps.find(({ id }) => id === stepId)?.number ?? 0;
@@ -85,62 +91,69 @@ async function tryToRun(
   request: RunRequest,
   plan: RunPlan,
   startCount: number,
-): Promise<Ended | undefined> {
-  const { job } = request;
-  const fresh = newExecution(services, job.id, job.datasource, request);
+): Promise<Started | undefined> {
+  const { job, key, businessDate, triggerType, purpose, claim = [] } = request;
+  const fresh = newExecution(services, request, job.datasource);
+  const mayOverlap = job.overlap === 'concurrent' && !request.waits && plan.lineageId === undefined;
   const create = {
     ...fresh,
     lineageId: plan.lineageId ?? fresh.id,
-    afterStartCount: job.overlap === 'skip' || plan.lineageId !== undefined ? startCount : undefined,
+    afterStartCount: mayOverlap ? undefined : startCount,
     passedOver: plan.passedOver.map((step) => passedOverRecord(job, step)),
   };
+  // A run by hand makes the chained run that is due for its date needless.
+  const isInstead = job.trigger.kind === 'after' && triggerType !== 'after' && purpose !== 'skippedOnly';
+  const alongside = isInstead ? [services.store.queue.dropChained(key, businessDate)] : claim;
+
   const stopShowing = services.showAlive(create.id);
+  let ended: Promise<void> | undefined;
   try {
-    if (!(await writeTransition(services, create, 'PENDING', 'start', { create }))) return undefined;
+    if (!(await writeTransition(services, create, 'PENDING', 'start', { create, alongside }))) return undefined;
     for (const notice of plan.notices) services.log.warn(notice);
-    return { executionId: create.id, storeError: await driveExecution(services, job, create, plan) };
+    ended = driveExecution(services, request, create, plan).finally(stopShowing);
+    return { executionId: create.id, ended };
   } finally {
-    stopShowing();
+    if (!ended) stopShowing();
   }
 }
 
 /**
- * Starts what `decide` asks for and waits for its verdict. The execution is created only if no other start of the
- * job has happened since the decision, the overlap check and the plan; otherwise all three are made again.
+ * Starts what `decide` asks for. The execution is created only if no other start of the job has happened since the
+ * decision, the overlap check and the plan; otherwise all three are made again. Undefined if there is nothing to
+ * start, or if an unattended run has to wait its turn.
  */
 export async function startRun(
   services: Services,
-  jobId: string,
+  key: JobKey,
   decide: () => Promise<Intent>,
-): Promise<Ended | undefined> {
+): Promise<Started | undefined> {
   const { executions } = services.store;
-  const key = keyOfJob(services, jobId);
   for (;;) {
     refuseWhenStopping(services);
-    const startCount = await executions.startCount(key);
-    let intent = await decide();
-    if (intent && 'job' in intent) {
-      const rival = await findRival(services, intent);
-      if (rival)
-        return recordUnrun(
-          services,
-          intent.job,
-          intent,
-          'overlap',
-          `Execution ${rival.id} is still running on ${rival.ownerNode}.`,
-        );
-      // A run that was going a moment ago may have completed.
-      intent = await decide();
-    }
+    const { startCount, running } = await executions.startState(key);
+    const intent = await decide();
     if (!intent) return undefined;
     if ('complete' in intent) return { executionId: intent.complete.id, wasAlreadyComplete: true };
 
-    const plan = await planRun(services, intent).catch(async (error) => {
+    const rival = await findRival(services, intent, running);
+    if (rival) {
+      const stillRunning = `Execution ${rival.id} is still running on ${rival.ownerNode}.`;
+      if (!waitsItsTurn(intent)) return recordUnrun(services, intent, 'overlap', stillRunning);
+      if (intent.isUnattended) return undefined;
+      services.log.info(`${stillRunning} Waiting for it to end.`);
+      await awaitVerdict(services, rival.id);
+      continue;
+    }
+    // A run that was going a moment ago may have completed.
+    const request = running.length > 0 ? await decide() : intent;
+    if (!request || 'complete' in request) continue;
+
+    const plan = await planRun(services, request).catch(async (error) => {
       // What it ran into may be a run that has started since the overlap check.
-      if ((await executions.startCount(key)) === startCount) throw error;
+      if ((await executions.startState(key)).startCount === startCount) throw error;
     });
     refuseWhenStopping(services);
-    const ended = plan && (await tryToRun(services, intent, plan, startCount));
-    if (ended) return ended;
+    const started = plan && (await tryToRun(services, request, plan, startCount));
+    if (started) return started;
   }
 }

@@ -10,9 +10,25 @@ import type { StepRun } from './step-run.ts';
 const handled = (checkpoint: Checkpoint | undefined): number =>
   checkpoint ? checkpoint.written + checkpoint.skipped : 0;
 
-/** Takes a step's checkpoint, as long as it stands where the run's plan found it. */
-async function take({ services, plan }: StepRun, home: Checkpoints, claim: Claim): Promise<Checkpoint> {
-  const planned = plan.resumed.find(({ checkpoint }) => checkpoint.stepId === claim.stepId)?.checkpoint;
+/** What this run's last attempt at the step committed, once any commit that it left in doubt is decided. */
+async function leftByLastAttempt({ work }: Step, home: Checkpoints, claim: Claim): Promise<Checkpoint | undefined> {
+  const found = await home.find(claim);
+  const left = found?.ownerId === claim.ownerId ? await home.revoke(found, { endSessions: true }) : undefined;
+  if (!left || left.outcome || (claim.kind === 'chunk' && work.kind === 'chunk' && work.isResumable)) return left;
+  await home.remove(left);
+  return undefined;
+}
+
+/** Takes a step's checkpoint, as long as it stands where the run's plan found it or its last attempt left it. */
+async function take(
+  { services, plan, attempt }: StepRun,
+  step: Step,
+  home: Checkpoints,
+  claim: Claim,
+): Promise<Checkpoint> {
+  const planned =
+    (attempt > 1 ? await leftByLastAttempt(step, home, claim) : undefined) ??
+    plan.resumed.find(({ checkpoint }) => checkpoint.stepId === claim.stepId)?.checkpoint;
   for (let released = planned; ; ) {
     const taken = await home.take(claim, released);
     if (taken) return taken;
@@ -71,7 +87,7 @@ export async function holdingCheckpoint(
   work: (held: Checkpoint) => Promise<StepOutcome>,
 ): Promise<StepOutcome> {
   const { id: ownerId, key, businessDate, lineageId, params } = run.execution;
-  const held = await take(run, home, { ...kind, key, businessDate, stepId: step.id, ownerId, lineageId, params });
+  const held = await take(run, step, home, { ...kind, key, businessDate, stepId: step.id, ownerId, lineageId, params });
   try {
     // A reaper writes its verdict and then revokes checkpoints; this takes one and then reads the verdict. So
     // either the reaper sees this checkpoint, or this sees the verdict.

@@ -3,6 +3,7 @@ import type { StepOutcome } from '../../machines/execution.ts';
 import { evaluate, isTruthy } from '../expressions/evaluate.ts';
 import type { Step } from '../jobs/job.ts';
 import { runChunkStep } from './chunk/chunk-step.ts';
+import { afterTransientFailure, backOff } from './retry.ts';
 import { runSequenceStep } from './sequence-step.ts';
 import { runSpoolStep } from './spool-step.ts';
 import { runSqlStep } from './sql-step.ts';
@@ -21,14 +22,14 @@ function runWork(run: StepRun, step: Step): Promise<StepOutcome> {
   }
 }
 
-/** Never rejects: whatever goes wrong is the step's outcome. */
-export async function runStep(run: StepRun, step: Step): Promise<StepOutcome> {
+async function attemptStep(run: StepRun, step: Step): Promise<StepOutcome> {
   try {
     // A chunk that has committed rows has passed its guard already, and has to be finished.
     const isResumed = run.plan.resumed.some(({ checkpoint }) => checkpoint.stepId === step.id);
     if (step.when && !isResumed && !isTruthy(evaluate(step.when, run.context))) {
       return { status: 'SKIPPED', message: 'Its when: was false.', result: toStoredForm({ skipped: true }) };
     }
+    if (!(await backOff(run, step))) return { status: 'STOPPED' };
     const outcome = await runWork(run, step);
     if (outcome.status === 'COMPLETED' && outcome.message)
       run.services.log.warn(`Step '${step.id}': ${outcome.message}`);
@@ -36,4 +37,10 @@ export async function runStep(run: StepRun, step: Step): Promise<StepOutcome> {
   } catch (error) {
     return failed(run, step, error);
   }
+}
+
+/** Never rejects: whatever goes wrong is the step's outcome. */
+export async function runStep(run: StepRun, step: Step): Promise<StepOutcome> {
+  const outcome = await attemptStep(run, step);
+  return outcome.isRetryable ? afterTransientFailure(run, step, outcome) : outcome;
 }

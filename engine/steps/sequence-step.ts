@@ -19,9 +19,9 @@ export async function runSequenceStep(run: StepRun, step: Step<SequenceWork>): P
       return await home.database.steps.use((connection) =>
         connection.transaction(options, async (tx) => {
           const outcome = completed({
-            value: await takeNumber(tx, home.database.dialect, execution.key.app, step.work.name),
+            value: await takeNumber(tx, home.database.dialect, execution.key, step.work.name),
           });
-          await tx.run(home.advance(held, { ...START, outcome }));
+          await tx.run([home.advance(held, { ...START, outcome })]);
           return outcome;
         }),
       );

@@ -101,6 +101,7 @@ async function execute(
     throw new DaybookError(codes.escapesTransaction, text, { place: { file: work.template.file } });
   }
   // With no transaction to share, the mark follows the work: a crash between them repeats the step.
+  if (!step.isIdempotent) run.forbidRepeat();
   const outcome = outcomeOf(await connection.executeAlone(statements, { ...options, ...limit }));
   await connection.reset();
   await connection.commit(mark(outcome));
@@ -128,6 +129,6 @@ export async function runSqlStep(run: StepRun, step: Step<SqlWork>): Promise<Ste
   const { progress } = run.plan;
   if (progress.database !== database || work.datasource !== run.job.datasource) return executeMarked(() => []);
   return holdingCheckpoint(run, step, progress, { kind: 'step', reader: undefined }, (held) =>
-    executeMarked((outcome) => progress.advance(held, { ...START, outcome })),
+    executeMarked((outcome) => [progress.advance(held, { ...START, outcome })]),
   );
 }

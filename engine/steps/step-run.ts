@@ -2,6 +2,7 @@ import { DatabaseFailure } from '../../adapters/database/failure.ts';
 import type { TransactionOptions } from '../../adapters/database/port.ts';
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
+import type { Purpose } from '../../adapters/store/executions.ts';
 import type { JobKey } from '../../adapters/store/records.ts';
 import { toStoredForm } from '../../adapters/values/stored-form.ts';
 import type { Column, ValueMap } from '../../adapters/values/value.ts';
@@ -21,6 +22,7 @@ export interface StartedExecution {
   /** In stored form. */
   readonly params: string;
   readonly lineageId: string;
+  readonly purpose: Purpose | undefined;
 }
 
 /** What a step's runner is given. */
@@ -30,10 +32,15 @@ export interface StepRun {
   readonly execution: StartedExecution;
   readonly plan: RunPlan;
   readonly context: ValueMap;
+  /** Counts from 1. */
+  readonly attempt: number;
   isStopRequested(): boolean;
   /** Passes on to the machine what the step has learnt from the store. */
   tell(event: 'cancel' | 'reap'): void;
   removeOnceRecorded(checkpoint: Located): void;
+  /** Says that part of the step's work may commit without a mark, so that it must not be tried again. */
+  forbidRepeat(): void;
+  mayRepeat(): boolean;
 }
 
 export function completed(result: ValueMap, rest: Omit<StepOutcome, 'status' | 'result'> = {}): StepOutcome {

@@ -1,4 +1,4 @@
-import { formatPlace, lintApp } from '../../engine/operations.ts';
+import { describeApplied, formatPlace, lintApp } from '../../engine/operations.ts';
 import { EXIT } from './exit-codes.ts';
 import { type AppFlags, engineOptions } from './flags.ts';
 import { print, printJson } from './terminal.ts';
@@ -29,9 +29,9 @@ export function lint(flags: AppFlags): void {
 export function migrate(flags: AppFlags): Promise<void> {
   return withRuntime(flags, async (runtime) => {
     const applied: string[] = [];
-    await runtime.migrate((file) => {
-      applied.push(file);
-      if (!flags.json) print(`Applied ${file}`);
+    await runtime.migrate((file, tenant) => {
+      applied.push(tenant === undefined ? file : `${file} [${tenant}]`);
+      if (!flags.json) print(describeApplied(file, tenant));
     });
     if (flags.json) printJson({ applied });
     else if (applied.length === 0) print('No migration is pending.');

@@ -1,13 +1,14 @@
 import type { ExecutionReport, StepReport } from '../../engine/index.ts';
 import type { ExecutionDetail, ExecutionSummary } from '../../engine/operations.ts';
+import { table } from './table.ts';
 
 function stepLine({ stepId, status, affectedRows, skippedRows }: StepReport): string {
   return `  ${stepId.padEnd(24)} ${status.padEnd(10)} rows=${affectedRows ?? '-'}${skippedRows ? ` skipped=${skippedRows}` : ''}`;
 }
 
-function headline({ id, jobId, status, businessDate, exitMessage }: ExecutionSummary): string {
+function headline({ id, jobId, tenant, status, businessDate, exitMessage }: ExecutionSummary): string {
   const tail = exitMessage ? ` — ${exitMessage.replace(/\s*\n\s*/g, ' ')}` : '';
-  return `Execution ${id}: ${jobId} ${status} (business date ${businessDate})${tail}`;
+  return `Execution ${id}: ${jobId} ${status} (business date ${businessDate}${tenant === null ? '' : `, tenant ${tenant}`})${tail}`;
 }
 
 export function formatExecution(report: ExecutionReport): string {
@@ -20,24 +21,10 @@ function formatDuration(ms: number | null): string {
   return ms < 60_000 ? `${(ms / 1000).toFixed(1)}s` : `${Math.floor(ms / 60_000)}m${Math.floor(ms / 1000) % 60}s`;
 }
 
-function table(rows: readonly (readonly string[])[], indent = ''): string[] {
-  const widths = (rows[0] ?? []).map((_, column) =>
-    rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0),
-  );
-  return rows.map(
-    (row) =>
-      indent +
-      row
-        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-        .join('  ')
-        .trimEnd(),
-  );
-}
-
 export function formatHistory(executions: readonly ExecutionSummary[]): string {
   const rows = executions.map((execution) => [
     execution.id,
-    execution.jobId,
+    execution.jobId + (execution.tenant === null ? '' : ` [${execution.tenant}]`),
     execution.businessDate,
     execution.status,
     execution.triggerType,
@@ -47,12 +34,23 @@ export function formatHistory(executions: readonly ExecutionSummary[]): string {
   return table([['EXECUTION', 'JOB', 'DATE', 'STATUS', 'TRIGGER', 'STARTED', 'TOOK'], ...rows]).join('\n');
 }
 
+function describeOrigin({ triggerType, fireTime, purpose, sourceId }: ExecutionSummary): string {
+  const purposes = { catchUp: 'catching up', skippedOnly: 'skipped rows only' };
+  const parts = [
+    triggerType,
+    fireTime && `due ${fireTime}`,
+    purpose && purposes[purpose],
+    sourceId && `from execution ${sourceId}`,
+  ];
+  return parts.filter(Boolean).join(', ');
+}
+
 export function formatDetail(detail: ExecutionDetail): string {
   const section = (title: string, lines: readonly string[]): string[] =>
     lines.length > 0 ? ['', title, ...lines] : [];
   const skipCount = detail.steps.reduce((sum, { skippedRows }) => sum + (skippedRows ?? 0), 0);
   const facts = [
-    ['Trigger', detail.triggerType + (detail.sourceId ? `, from execution ${detail.sourceId}` : '')],
+    ['Trigger', describeOrigin(detail)],
     ['Node', detail.node],
     ['Started', detail.startTime],
     ['Took', formatDuration(detail.durationMs)],
@@ -62,13 +60,18 @@ export function formatDetail(detail: ExecutionDetail): string {
     name,
     typeof value === 'string' ? value : JSON.stringify(value),
   ]);
-  const skips = detail.skips.map(({ stepId, rowKey, message }) => [stepId, rowKey, message]);
-  const transitions = detail.transitions.map(({ at, event, from, to, stepId, node }) => [
+  const skips = detail.skips.map(({ stepId, rowKey, message, writtenBy }) => [
+    stepId,
+    rowKey,
+    writtenBy ? `written since, by execution ${writtenBy}` : message,
+  ]);
+  const transitions = detail.transitions.map(({ at, event, from, to, stepId, node, message }) => [
     at,
     event,
     `${from} → ${to}`,
     stepId ?? '',
     node,
+    event === 'retryStep' ? (message ?? '') : '',
   ]);
   return [
     headline(detail),

@@ -7,6 +7,7 @@ import { withRuntime } from './with-runtime.ts';
 
 interface HistoryFlags extends AppFlags {
   readonly businessDate?: string;
+  readonly tenant?: string;
   readonly status?: Status;
   readonly limit: number;
 }
@@ -35,8 +36,8 @@ export function list(flags: AppFlags): Promise<void> {
 
 export function history(jobId: string | undefined, flags: HistoryFlags): Promise<void> {
   return withRuntime(flags, async (runtime) => {
-    const { businessDate, status, limit } = flags;
-    const executions = await runtime.history({ jobId, businessDate, status, limit });
+    const { tenant, businessDate, status, limit } = flags;
+    const executions = await runtime.history({ jobId, tenant, businessDate, status, limit });
     if (flags.json) printJson(executions);
     else print(executions.length === 0 ? 'No executions.' : formatHistory(executions));
   });

@@ -4,6 +4,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 // Each command loads the engine only when it runs, which keeps `--help` quick.
 const runCommands = (): Promise<typeof import('./run-commands.ts')> => import('./run-commands.ts');
 const inspectCommands = (): Promise<typeof import('./inspect-commands.ts')> => import('./inspect-commands.ts');
+const scheduleCommands = (): Promise<typeof import('./schedule-commands.ts')> => import('./schedule-commands.ts');
 const appCommands = (): Promise<typeof import('./app-commands.ts')> => import('./app-commands.ts');
 
 function addParameter(pair: string, earlier: Record<string, string> = {}): Record<string, string> {
@@ -19,42 +20,77 @@ function parseLimit(text: string): number {
   return Number(text);
 }
 
-function appCommand(parent: Command, usage: string, description: string): Command {
+function parsePort(text: string): number {
+  if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535)
+    throw new InvalidArgumentError('It must be a whole number from 0 to 65535.');
+  return Number(text);
+}
+
+const oneApp = (): Option => new Option('--app <dir>', "the app's folder").default('.');
+
+function appCommand(parent: Command, usage: string, description: string, app = oneApp()): Command {
   return parent
     .command(usage)
     .description(description)
-    .option('--app <dir>', "the app's folder", '.')
+    .addOption(app)
     .option('--env <profile>', 'the profile under config/env (default: $TESSERAQL_ENV)')
     .option('--json', 'print JSON');
 }
 
-function databaseCommand(parent: Command, usage: string, description: string): Command {
-  return appCommand(parent, usage, description)
+function databaseCommand(parent: Command, usage: string, description: string, app?: Option): Command {
+  return appCommand(parent, usage, description, app)
     .option('--jdbc-url <url>', 'use this database as main')
     .option('--username <name>', "main's user")
     .option('--password <password>', "main's password")
     .option('--datasource <name>', "use this datasource's settings as main");
 }
 
+function runCommand(job: Command, usage: string, description: string): Command {
+  return databaseCommand(job, usage, description)
+    .option('--param <name=value>', 'a parameter; repeat it for more', addParameter)
+    .option('--tenant <id>', 'the tenant, for a perTenant job');
+}
+
+function addScheduleCommands(job: Command): void {
+  databaseCommand(job, 'next [jobId]', 'show coming firings, and why days are filtered out')
+    .option('--count <n>', 'how many (default: 5 for one job, 1 for each of all)', parseLimit)
+    .action(async (jobId, flags) => (await scheduleCommands()).next(jobId, flags));
+  runCommand(job, 'backfill <jobId>', 'run a job for the dates of a range that are due and not complete')
+    .requiredOption('--from <yyyy-MM-dd>', 'the first business date')
+    .requiredOption('--to <yyyy-MM-dd>', 'the last business date')
+    .option('--dry-run', 'say what would run')
+    .option('--ignore-calendar', 'take every date, whatever the schedule and its calendar say')
+    .action(async (jobId, flags) => (await runCommands()).backfill(jobId, flags));
+  databaseCommand(job, 'pause <jobId>', 'keep all nodes from firing a job')
+    .option('--reason <text>', 'why')
+    .option('--by <name>', 'who (default: the current user)')
+    .action(async (jobId, flags) => (await scheduleCommands()).pause(jobId, flags));
+  databaseCommand(job, 'resume <jobId>', "end a job's pause").action(async (jobId, flags) =>
+    (await scheduleCommands()).resume(jobId, flags),
+  );
+}
+
 function addJobCommands(job: Command): void {
   const restart = 'start an unfinished chunk over instead of resuming it';
   databaseCommand(job, 'list', "list the app's jobs").action(async (flags) => (await inspectCommands()).list(flags));
-  databaseCommand(job, 'run <jobId>', 'run a job and the jobs chained after it')
+  runCommand(job, 'run <jobId>', 'run a job and the jobs chained after it')
     .option('--business-date <yyyy-MM-dd>', 'the date that the run is for (default: today)')
-    .option('--param <name=value>', 'a parameter; repeat it for more', addParameter)
     .option('--resume', "continue the date's unfinished run; start one if there is none; do nothing if it is complete")
     .option('--restart', restart)
-    .addOption(new Option('--ignore-calendar').hideHelp())
+    .option('--ignore-calendar', 'run even if the calendar filters the date out')
+    .option('--ignore-pause', 'run an externally scheduled job even if it is paused')
     .action(async (jobId, flags) => (await runCommands()).run(jobId, flags));
   databaseCommand(job, 'rerun <executionId>', 'run an execution again, with its date and parameters')
     .option('--from-failed-step', 'pass over the steps that have finished')
+    .option('--skipped-only', 'write only the rows that the run skipped, as they are now')
     .option('--restart', restart)
     .action(async (executionId, flags) => (await runCommands()).rerun(executionId, flags));
-  databaseCommand(job, 'cancel <executionId>', 'ask an execution to stop at its next checkpoint').action(
-    async (executionId, flags) => (await runCommands()).cancel(executionId, flags),
-  );
+  databaseCommand(job, 'cancel <executionId>', 'ask an execution to stop at its next checkpoint')
+    .option('--now', 'also cancel the statement in flight')
+    .action(async (executionId, flags) => (await runCommands()).cancel(executionId, flags));
   databaseCommand(job, 'history [jobId]', 'list executions, newest first')
     .option('--business-date <yyyy-MM-dd>', 'only those for this date')
+    .option('--tenant <id>', "only this tenant's")
     .addOption(
       new Option('--status <status>', 'only those with this status').choices([
         'RUNNING',
@@ -77,7 +113,18 @@ export function buildProgram(): Command {
     .description('Restartable batch jobs from YAML and plain SQL.')
     .version(version)
     .exitOverride();
-  addJobCommands(program.command('job').description('run, stop and inspect jobs'));
+  const job = program.command('job').description('run, stop and inspect jobs');
+  addJobCommands(job);
+  addScheduleCommands(job);
+  const apps = new Option('--app <dir>', "an app's folder; repeat it for more (default: .)").argParser(
+    (dir, earlier: string[] = []) => [...earlier, dir],
+  );
+  databaseCommand(program, 'serve', 'fire schedules, as one node of any number', apps)
+    .option('--port <port>', 'for the health endpoints (default: server.port, or 8080)', parsePort)
+    .action(async (flags) => (await import('./serve-command.ts')).serve(flags));
+  databaseCommand(program, 'alerts', 'list the alerts that stand, and the newest of the others')
+    .option('--limit <count>', 'how many of the others', parseLimit, 20)
+    .action(async (flags) => (await scheduleCommands()).alerts(flags));
   appCommand(program, 'lint', "check the app's documents and SQL, without a database").action(async (flags) =>
     (await appCommands()).lint(flags),
   );

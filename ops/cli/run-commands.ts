@@ -1,9 +1,10 @@
-import { constants } from 'node:os';
-import type { Run } from '../../engine/index.ts';
-import type { Progress, Runtime } from '../../engine/operations.ts';
+import type { BackfillDate, Run } from '../../engine/index.ts';
+import { isComplete, type Progress, type Runtime } from '../../engine/operations.ts';
 import { EXIT } from './exit-codes.ts';
 import { type AppFlags, repeatedFlags } from './flags.ts';
 import { formatExecution } from './format-execution.ts';
+import { describePause, formatBackfill } from './format-schedule.ts';
+import { stopOnSignals } from './signals.ts';
 import { clearStatus, print, printError, printJson, showStatus } from './terminal.ts';
 import { withRuntime } from './with-runtime.ts';
 
@@ -12,17 +13,17 @@ interface RunFlags extends AppFlags {
   readonly param?: Readonly<Record<string, string>>;
   readonly resume?: boolean;
   readonly restart?: boolean;
+  readonly tenant?: string;
+  readonly ignoreCalendar?: boolean;
+  readonly ignorePause?: boolean;
   readonly fromFailedStep?: boolean;
+  readonly skippedOnly?: boolean;
 }
 
-// Ctrl-C under npm or npx arrives twice: from the terminal, and passed on by the parent.
-const SAME_SIGNAL_MS = 50;
-
-function exitCodeOf({ status, chained, unstarted }: Run): number {
-  if (status === 'SKIPPED') return EXIT.skippedByPolicy;
-  const isComplete =
-    status === 'COMPLETED' && chained.every((child) => child.status === 'COMPLETED') && unstarted.length === 0;
-  return isComplete ? EXIT.done : EXIT.failed;
+interface BackfillFlags extends RunFlags {
+  readonly from: string;
+  readonly to: string;
+  readonly dryRun?: boolean;
 }
 
 function showProgress({ stepId, rows, skippedRows, rowsPerSecond }: Progress): void {
@@ -32,61 +33,88 @@ function showProgress({ stepId, rows, skippedRows, rowsPerSecond }: Progress): v
   );
 }
 
-/** The first signal stops the run at its next checkpoint, and the second quits. */
-function stopOnSignals(runtime: Runtime, beforeQuitting: () => void): void {
-  let firstAt: number | undefined;
-  const onSignal = (signal: NodeJS.Signals): void => {
-    if (firstAt === undefined) {
-      firstAt = performance.now();
-      printError('Stopping at the next checkpoint. Interrupt again to quit now.');
-      void runtime.stop();
-    } else if (performance.now() - firstAt > SAME_SIGNAL_MS) {
-      beforeQuitting();
-      process.exit(128 + constants.signals[signal]);
-    }
+/** Prints executions as they end, and stops on a signal. `sayHowToResume` is told the first one's id, if any has started. */
+function watch(
+  runtime: Runtime,
+  flags: RunFlags,
+  sayHowToResume: (firstId?: string) => void,
+  { showsComplete = true } = {},
+): void {
+  let firstId: string | undefined;
+  const stop = (): void => {
+    printError('Stopping at the next checkpoint. Interrupt again to quit now.');
+    void runtime.stop();
   };
-  process.on('SIGINT', onSignal).on('SIGTERM', onSignal);
-}
-
-function runAndReport(flags: RunFlags, start: (runtime: Runtime) => Promise<Run>): Promise<void> {
-  return withRuntime(flags, async (runtime) => {
-    let firstId: string | undefined;
-    const sayHowToResume = (): void => {
-      if (firstId) printError(`To resume: daybook job rerun ${firstId} --from-failed-step${repeatedFlags(flags)}`);
-    };
-    stopOnSignals(runtime, sayHowToResume);
-    if (process.stderr.isTTY) runtime.progress$.subscribe(showProgress);
-    runtime.transitions$.subscribe(({ event, executionId }) => {
-      clearStatus();
-      if (event === 'start') firstId ??= executionId;
-    });
-    runtime.ended$.subscribe((report) => {
-      firstId ??= report.id;
-      if (report.wasAlreadyComplete) printError(`${report.jobId} is already complete for ${report.businessDate}.`);
-      if (!flags.json) print(formatExecution(report));
-    });
-
-    const run = await start(runtime);
-    if (flags.json) printJson(run);
-    for (const jobId of run.unstarted) printError(`The chained job ${jobId} did not start here.`);
-    process.exitCode = exitCodeOf(run);
-    if (process.exitCode === EXIT.failed) sayHowToResume();
+  stopOnSignals(stop, () => sayHowToResume(firstId));
+  if (process.stderr.isTTY) runtime.progress$.subscribe(showProgress);
+  runtime.transitions$.subscribe(({ event, executionId, stepId, message }) => {
+    clearStatus();
+    if (event === 'start') firstId ??= executionId;
+    if (event === 'retryStep') printError(message ?? `Step '${stepId}' failed.`);
+  });
+  runtime.ended$.subscribe((report) => {
+    if (report.wasAlreadyComplete && !showsComplete) return;
+    if (report.wasAlreadyComplete) printError(`${report.jobId} is already complete for ${report.businessDate}.`);
+    if (!flags.json) print(formatExecution(report));
   });
 }
 
+function resumeHint(flags: RunFlags): (id?: string) => void {
+  return (id) => {
+    if (id) printError(`To resume: daybook job rerun ${id} --from-failed-step${repeatedFlags(flags)}`);
+  };
+}
+
+function report(flags: RunFlags, run: Run): void {
+  if (flags.json) printJson(run);
+  for (const jobId of run.unstarted) printError(`The chained job ${jobId} did not start here.`);
+  if (isComplete(run)) return;
+  process.exitCode = run.status === 'SKIPPED' ? EXIT.skippedByPolicy : EXIT.failed;
+  if (run.status !== 'SKIPPED') resumeHint(flags)(run.id);
+}
+
 export function run(jobId: string, flags: RunFlags): Promise<void> {
-  const { businessDate, param: params, resume, restart } = flags;
-  return runAndReport(flags, (runtime) => runtime.run(jobId, { businessDate, params, resume, restart }));
+  return withRuntime(flags, async (runtime) => {
+    watch(runtime, flags, resumeHint(flags));
+    const outcome = await runtime.runs.fire(jobId, { ...flags, params: flags.param });
+    if (outcome.kind === 'ran') {
+      for (const ran of outcome.runs) report(flags, ran);
+      return;
+    }
+    process.exitCode = EXIT.skippedByPolicy;
+    if (flags.json) printJson(outcome);
+    else if (outcome.kind === 'filtered')
+      print(`Filtered: ${outcome.date} is ${outcome.reason}. --ignore-calendar runs ${jobId} all the same.`);
+    else print(`Paused: ${jobId}, ${describePause(outcome)}. --ignore-pause runs it all the same.`);
+  });
 }
 
 export function rerun(executionId: string, flags: RunFlags): Promise<void> {
-  return runAndReport(flags, (runtime) => runtime.rerun(executionId, flags));
+  return withRuntime(flags, async (runtime) => {
+    watch(runtime, flags, resumeHint(flags));
+    report(flags, await runtime.runs.rerun(executionId, flags));
+  });
 }
 
-export function cancel(executionId: string, flags: AppFlags): Promise<void> {
+export function backfill(jobId: string, flags: BackfillFlags): Promise<void> {
   return withRuntime(flags, async (runtime) => {
-    await runtime.cancel(executionId);
+    const sayHowToResume = (): void => printError('To go on, give the same command again.');
+    watch(runtime, flags, sayHowToResume, { showsComplete: false });
+    const dates = await runtime.runs.backfill(jobId, { ...flags, params: flags.param });
+    if (flags.json) printJson(dates);
+    else print(formatBackfill(dates, flags.dryRun ?? false));
+    const isUnfinished = ({ outcome }: BackfillDate): boolean => outcome === 'incomplete' || outcome === 'due';
+    if (flags.dryRun || !dates.some(isUnfinished)) return;
+    process.exitCode = EXIT.failed;
+    sayHowToResume();
+  });
+}
+
+export function cancel(executionId: string, flags: AppFlags & { readonly now?: boolean }): Promise<void> {
+  return withRuntime(flags, async (runtime) => {
+    await runtime.cancel(executionId, flags);
+    const when = flags.now ? 'its statement in flight is rolled back' : 'it stops at its next step or checkpoint';
     if (flags.json) printJson({ executionId, cancelRequested: true });
-    else print(`Cancel requested for execution ${executionId} — it stops at its next step or checkpoint.`);
+    else print(`Cancel requested for execution ${executionId} — ${when}.`);
   });
 }

@@ -1,5 +1,5 @@
 /** Data from a database may hold escape sequences, which a terminal would obey. */
-function inert(text: string): string {
+export function inert(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, '\uFFFD');
 }
 

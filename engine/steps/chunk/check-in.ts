@@ -1,5 +1,5 @@
-import type { Position } from '../../../adapters/store/checkpoints.ts';
 import type { StepRun } from '../step-run.ts';
+import type { Tally } from './tally.ts';
 
 const INTERVAL_MS = 200;
 
@@ -7,12 +7,15 @@ const INTERVAL_MS = 200;
  * Returns what a chunk calls after each commit: it stores the counts and hears of a cancel. It asks the store only a
  * few times a second, since a slice may take less time than the asking.
  */
-export function checkingIn(run: StepRun, stepId: string, start: Position): (position: Position) => Promise<void> {
+export function checkingIn(run: StepRun, stepId: string, tally: Tally): () => Promise<void> {
   const { services, execution } = run;
+  const start = tally.total;
   const startedAt = performance.now();
   let checkedAt = startedAt;
-  return async ({ written, skipped }) => {
+  return async () => {
     if (performance.now() - checkedAt < INTERVAL_MS) return;
+    checkedAt = performance.now();
+    const { written, skipped } = tally.total;
     const state = await services.store.transitions.reportProgress(execution.id, {
       stepId,
       affectedRows: written,

@@ -1,18 +1,7 @@
-import type { Code } from '../../adapters/errors/codes.ts';
-import { codes } from '../../adapters/errors/codes.ts';
+import { type Code, codes } from '../../adapters/errors/codes.ts';
 import type { Place } from '../../adapters/errors/daybook-error.ts';
-import type { AppFolder } from '../../adapters/files/app-folder.ts';
-import type { Findings } from '../app/findings.ts';
-import type { KeyPath, YamlDocument } from '../app/yaml-document.ts';
-import type { DatasourceConfig } from '../config/datasource-config.ts';
-import type { Settings } from '../config/settings.ts';
-
-/** What a job document is read against. */
-export interface AppParts {
-  readonly folder: AppFolder;
-  readonly settings: Settings;
-  readonly datasources: DatasourceConfig;
-}
+import type { Findings } from './findings.ts';
+import type { KeyPath, YamlDocument } from './yaml-document.ts';
 
 /** A key in a document that is being loaded, and the means to find fault with it. */
 export class Site {

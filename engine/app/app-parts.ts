@@ -1,0 +1,14 @@
+import type { AppFolder } from '../../adapters/files/app-folder.ts';
+import type { CalendarCatalogue } from '../calendars/calendar-catalogue.ts';
+import type { DatasourceConfig } from '../config/datasource-config.ts';
+import type { Settings } from '../config/settings.ts';
+import type { Tenancy } from '../tenants/tenancy.ts';
+
+/** What a job document is read against. */
+export interface AppParts {
+  readonly folder: AppFolder;
+  readonly settings: Settings;
+  readonly datasources: DatasourceConfig;
+  readonly calendars: CalendarCatalogue;
+  readonly tenancy: Tenancy;
+}

@@ -1,0 +1,89 @@
+import { codes } from '../../adapters/errors/codes.ts';
+import { messageOf } from '../../adapters/errors/daybook-error.ts';
+import { alertKey } from '../../adapters/store/alerts.ts';
+import { readHolidays } from '../../adapters/store/holidays.ts';
+import { isOutage } from '../../adapters/store/records.ts';
+import type { NamedCalendar } from '../../streams/calendar/calendar.ts';
+import { firingDayOf, judgeDay } from '../../streams/calendar/day-rules.ts';
+import { type DayJudge, everyDayCounts } from '../../streams/timetable.ts';
+import { readIsoDate } from '../inputs/business-date.ts';
+import { type Job, scheduleOf } from '../jobs/job.ts';
+import { raiseAlerts, type Services } from '../runs/services.ts';
+
+/** Which days count for a job. */
+export interface Days {
+  readonly judge: DayJudge;
+  /** The day on which the run for a business date fires, if any does. */
+  firingDayOf(businessDate: string): string | undefined;
+  /** Why every day counts, though the job names a calendar. */
+  readonly problem?: { readonly calendar: string; readonly message: string };
+}
+
+export const EVERY_DAY: Days = { judge: everyDayCounts, firingDayOf: (date) => date };
+
+// Jobs that fire together share one read of a table.
+const reading = new WeakMap<Services, Map<string, Promise<NamedCalendar>>>();
+
+async function readCalendar(services: Services, name: string, datasource: string): Promise<NamedCalendar> {
+  const calendar = services.app.calendars.find(name);
+  if (!calendar) throw new Error('no file under calendars/ declares it');
+  if (!calendar.source) return calendar;
+  const cells = await readHolidays(await services.datasources.database(datasource), calendar.source, name);
+  const dates = cells.flatMap((cell) => {
+    if (cell === null) return [];
+    const date = readIsoDate(cell.trim().split(/[ T]/)[0] ?? '');
+    if (!date) throw new Error(`its table holds '${cell.slice(0, 40)}', which is not a date`);
+    return date.text;
+  });
+  return { ...calendar, holidays: new Set(dates) };
+}
+
+function sharedRead(services: Services, name: string, datasource: string): Promise<NamedCalendar> {
+  const underWay = reading.get(services) ?? new Map();
+  reading.set(services, underWay);
+  const key = `${datasource}/${name}`;
+  if (!underWay.has(key))
+    underWay.set(
+      key,
+      readCalendar(services, name, datasource).finally(() => underWay.delete(key)),
+    );
+  return underWay.get(key);
+}
+
+/** Reads a job's calendars as they are now. If one cannot be had, every day counts: a close must not go missing. */
+export async function resolveDays(services: Services, job: Job): Promise<Days> {
+  const schedule = scheduleOf(job);
+  if (!schedule || schedule.calendars.length === 0) return EVERY_DAY;
+  const calendars: NamedCalendar[] = [];
+  for (const name of schedule.calendars) {
+    try {
+      calendars.push(await sharedRead(services, name, job.datasource));
+    } catch (error) {
+      // With `main` away nothing can run anyway, and the calendar is asked again when it is back.
+      if (isOutage(error)) await services.store.cluster.now();
+      const message = `Calendar '${name}' of ${job.id} cannot be used, so every day counts: ${messageOf(error).replace(/\.$/, '')}.`;
+      return { ...EVERY_DAY, problem: { calendar: name, message } };
+    }
+  }
+  return {
+    judge: (date) => judgeDay(date, schedule.rule, calendars),
+    firingDayOf: (date) => firingDayOf(date, schedule.rule, calendars),
+  };
+}
+
+/** `resolveDays` for a firing. An alert stands for as long as a calendar cannot be had, and is logged unless `isQuiet`. */
+export async function resolveDaysOnRecord(services: Services, job: Job, { isQuiet = false } = {}): Promise<Days> {
+  const days = await resolveDays(services, job);
+  const alert = { code: codes.calendarUnusable, subject: [job.id] };
+  if (days.problem) {
+    const { calendar, message } = days.problem;
+    await raiseAlerts(
+      services,
+      [{ ...alert, source: 'ops.alert', message, payload: { jobId: job.id, calendar }, isStanding: true }],
+      { isQuiet },
+    );
+  } else if (days !== EVERY_DAY) {
+    await services.store.alerts.clear(alertKey(services.app.settings.appName, alert));
+  }
+  return days;
+}

@@ -1,0 +1,67 @@
+import { codes } from '../../../adapters/errors/codes.ts';
+import { DaybookError } from '../../../adapters/errors/daybook-error.ts';
+import { storable } from '../../../adapters/store/records.ts';
+import type { Skip } from '../../../adapters/store/skips.ts';
+import { type Cell, type Column, columnIndex, type RowBatch } from '../../../adapters/values/value.ts';
+import type { StepOutcome } from '../../../machines/execution.ts';
+import { checkingIn } from './check-in.ts';
+import type { Chunk, Lane } from './lane.ts';
+import { withRows } from './open-rows.ts';
+import { Tally } from './tally.ts';
+import { writeLane } from './write-lane.ts';
+
+/** The reader's rows that were skipped, each with its record. All are found before any is written. */
+async function findRows(
+  { step }: Chunk,
+  batches: AsyncIterable<RowBatch>,
+  skips: readonly Skip[],
+): Promise<{ columns: readonly Column[]; found: Map<readonly Cell[], Skip> }> {
+  const wanted = new Map<string | undefined, Skip[]>();
+  for (const skip of skips) wanted.set(skip.rowKey, [...(wanted.get(skip.rowKey) ?? []), skip]);
+  const found = new Map<readonly Cell[], Skip>();
+  let columns: readonly Column[] = [];
+  for await (const batch of batches) {
+    columns = batch.columns;
+    const keyIndex = columnIndex(columns, step.work.key);
+    for (const row of batch.rows) {
+      const records = wanted.get(storable(row[keyIndex] ?? undefined));
+      const skip = records?.shift();
+      if (skip) found.set(row, skip);
+      else if (records) {
+        const text = `Step '${step.id}' has more rows with ${step.work.key} = ${row[keyIndex]} than it skipped, and cannot tell which were written.`;
+        throw new DaybookError(codes.badChunkKey, text);
+      }
+    }
+  }
+  return { columns, found };
+}
+
+/** Reads afresh, and writes only the rows that the run skipped. Each is marked as written in the same transaction. */
+export async function writeSkippedRows(chunk: Chunk): Promise<StepOutcome> {
+  const { run, step, home, held } = chunk;
+  const skips = await home.skips.ofStep(held.lineageId, step.id, { unwritten: true });
+  return withRows(chunk, async (batches, writer) => {
+    const { columns, found } = await findRows(chunk, batches, skips);
+    const tally = new Tally([held], step.work.skipLimit === undefined ? 0 : Infinity);
+    const lane: Lane = {
+      ...chunk,
+      tally,
+      checkIn: checkingIn(run, step.id, tally),
+      isStopRequested: run.isStopRequested,
+      recordRow(row, failure) {
+        const skip = found.get(row) as Skip;
+        return failure === undefined
+          ? home.skips.writing(skip, held.ownerId)
+          : home.skips.failingAgain(skip, held.ownerId, failure);
+      },
+    };
+    async function* rows(): AsyncGenerator<RowBatch> {
+      yield { columns, rows: [...found.keys()] };
+    }
+    const outcome = await writeLane(lane, rows(), writer);
+    const gone = skips.length - found.size;
+    return gone > 0
+      ? { ...outcome, message: `The reader no longer returns ${gone} of the ${skips.length} skipped rows.` }
+      : outcome;
+  });
+}

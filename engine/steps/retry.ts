@@ -1,0 +1,42 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { StepOutcome } from '../../machines/execution.ts';
+import type { Step } from '../jobs/job.ts';
+import type { StepRun } from './step-run.ts';
+
+const LONGEST_DOUBLING_MS = 600_000;
+const GLANCE_MS = 50;
+const ASK_STORE_MS = 1000;
+
+/** Tells the machine of a cancel or reap from another process, and says whether the step is to stop. */
+async function hearsOfStop(run: StepRun): Promise<boolean> {
+  const execution = await run.services.store.executions.byId(run.execution.id).catch(() => undefined);
+  if (execution && execution.status !== 'RUNNING') run.tell('reap');
+  else if (execution?.isCancelRequested) run.tell('cancel');
+  return execution !== undefined && (execution.status !== 'RUNNING' || execution.isCancelRequested);
+}
+
+/** Waits before an attempt that follows a failure. False if the run is to stop instead. */
+export async function backOff(run: StepRun, { id, retry }: Step): Promise<boolean> {
+  if (run.attempt === 1 || !retry) return true;
+  const { backoffMs, attempts } = retry;
+  const pauseMs = Math.min(backoffMs * 2 ** (run.attempt - 2), Math.max(backoffMs, LONGEST_DOUBLING_MS));
+  run.services.log.warn(
+    `Step '${id}' of execution ${run.execution.id} is tried again in ${pauseMs / 1000} s, attempt ${run.attempt} of ${attempts}.`,
+  );
+  const endsAt = performance.now() + pauseMs;
+  for (let askedAt = performance.now(); performance.now() < endsAt && !run.isStopRequested(); ) {
+    await sleep(Math.min(GLANCE_MS, pauseMs));
+    if (performance.now() - askedAt < ASK_STORE_MS) continue;
+    await hearsOfStop(run);
+    askedAt = performance.now();
+  }
+  return !run.isStopRequested();
+}
+
+/** What comes of a failure whose cause may pass: another attempt, a failed step, or a stop. */
+export async function afterTransientFailure(run: StepRun, step: Step, outcome: StepOutcome): Promise<StepOutcome> {
+  const { affectedRows, skippedRows } = outcome;
+  // A cancel that does not wait for a checkpoint ends the step's connections.
+  if (await hearsOfStop(run)) return { status: 'STOPPED', affectedRows, skippedRows };
+  return { ...outcome, isRetryable: run.attempt < (step.retry?.attempts ?? 1) && run.mayRepeat() };
+}

@@ -1,0 +1,88 @@
+import type { Logger } from 'pino';
+import { DaybookError, type Transition } from '../../engine/index.ts';
+import { codes, Runtime, readServerSettings } from '../../engine/operations.ts';
+import { type AppFlags, engineOptions } from './flags.ts';
+import { stopOnSignals } from './signals.ts';
+import { inert } from './terminal.ts';
+
+interface ServeFlags extends Omit<AppFlags, 'app'> {
+  readonly app?: readonly string[];
+  readonly port?: number;
+}
+
+async function openLog(isJson: boolean): Promise<Logger> {
+  const { default: pino } = await import('pino');
+  const options = { timestamp: pino.stdTimeFunctions.isoTime };
+  if (isJson) return pino(options, pino.destination({ dest: 1, sync: true }));
+  const { default: pretty } = await import('pino-pretty');
+  const messageFormat = ({ app, msg }: Record<string, unknown>): string => inert(`${app ? `[${app}] ` : ''}${msg}`);
+  return pino(
+    options,
+    pretty({
+      sync: true,
+      hideObject: true,
+      ignore: 'pid,hostname',
+      translateTime: 'SYS:yyyy-mm-dd HH:MM:ss',
+      messageFormat,
+    }),
+  );
+}
+
+function logTransition(log: Logger, { executionId, jobId, tenant, event, to, stepId, message }: Transition): void {
+  // The reaper says what it has done itself.
+  if ((to === 'RUNNING' && event !== 'start' && event !== 'retryStep') || event === 'reap') return;
+  const what = event === 'retryStep' ? `step '${stepId}' failed` : event === 'start' ? 'started' : to;
+  const level = to === 'FAILED' ? 'error' : event === 'retryStep' ? 'warn' : 'info';
+  const text = `Execution ${executionId}: ${jobId}${tenant === null ? '' : ` [${tenant}]`} ${what}${message ? ` — ${message}` : ''}`;
+  log[level]({ executionId, jobId, tenant: tenant ?? undefined, status: to }, text);
+}
+
+function loadRuntime(flags: ServeFlags, app: string, rootLog: Logger): Runtime {
+  // The app's name is known only once it has been read.
+  let log = rootLog;
+  const logger = { info: (message: string) => log.info(message), warn: (message: string) => log.warn(message) };
+  const runtime = new Runtime({ ...engineOptions({ ...flags, app }), logger });
+  log = rootLog.child({ app: runtime.app.settings.appName });
+  runtime.transitions$.subscribe((transition) => logTransition(log, transition));
+  return runtime;
+}
+
+function refuseTwins(runtimes: readonly Runtime[]): void {
+  const names = runtimes.map(({ app }) => app.settings.appName);
+  const twin = names.find((name, i) => names.indexOf(name) !== i);
+  if (twin !== undefined)
+    throw new DaybookError(
+      codes.badAppName,
+      `Two of the apps are called '${twin}'. Give each its own tesseraql.app.name.`,
+    );
+}
+
+export async function serve(flags: ServeFlags): Promise<void> {
+  const log = await openLog(flags.json === true || !process.stdout.isTTY);
+  const runtimes = (flags.app ?? ['.']).map((app) => loadRuntime(flags, app, log));
+  refuseTwins(runtimes);
+  const settings = readServerSettings((runtimes[0] as Runtime).app.config);
+  const stopAll = (): Promise<unknown> => Promise.all(runtimes.map((runtime) => runtime.stop()));
+  const interrupted = new Promise<void>((resolve) => stopOnSignals(resolve)).then(() => {
+    log.info('Draining: runs stop at their next checkpoints. Interrupt again to quit now.');
+    return stopAll();
+  });
+
+  // First, so that a node that is migrating is seen to be alive, and one that has no port fires nothing.
+  const { server, url } = await (await import('../http/listen.ts')).listen(runtimes, {
+    ...settings,
+    port: flags.port ?? settings.port,
+  });
+  try {
+    for (const { node } of runtimes) await node.start();
+    const apps = runtimes.map(({ app }) => `${app.settings.appName} (${app.jobs.runnable.length} jobs)`);
+    log.info({ url }, `Serving ${apps.join(', ')}. Health: ${url}/_tesseraql/health`);
+    await interrupted;
+  } catch (error) {
+    if (!(error instanceof DaybookError && error.code === codes.engineStopped)) throw error;
+  } finally {
+    await stopAll();
+    await server.close();
+  }
+  log.info('Stopped.');
+}
