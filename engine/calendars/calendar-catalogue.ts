@@ -25,6 +25,17 @@ const fileSchema = mapping({
   calendars: z.record(z.string(), calendarSchema.nullable()),
 });
 
+// A calendar called `holidays` is a line that has lost its indentation, and its neighbour is then incomplete.
+const INNER_KEYS = ['weekend', 'holidays', 'dates', 'source'];
+
+/** What a file that has a fault must still be for its sound calendars to be trusted. */
+const outlineSchema = fileSchema.extend({
+  calendars: z.record(
+    z.string().refine((name) => !INNER_KEYS.includes(name)),
+    z.unknown(),
+  ),
+});
+
 /** With a `source`, its holidays are read when they are needed. */
 export interface DeclaredCalendar extends NamedCalendar {
   readonly source: HolidayTable | undefined;
@@ -65,7 +76,7 @@ export class CalendarCatalogue {
   readonly #findings = new Findings();
   readonly #usable = new Map<string, DeclaredCalendar>();
   readonly #files = new Map<string, string>();
-  /** Files whose calendars cannot even be named, with their text if that is known. */
+  /** Files that may hold more calendars than could be named, with their text if that is known. */
   readonly #unread = new Map<string, string | undefined>();
 
   constructor(folder: AppFolder) {
@@ -107,19 +118,20 @@ export class CalendarCatalogue {
       validate(fileSchema, document, findings, ([top]) =>
         top === 'calendars' ? codes.badCalendar : codes.badDocument,
       );
-    if (!document || !declared) {
-      this.#unread.set(file, text);
-      return;
-    }
-    for (const [name, body] of Object.entries(declared.calendars)) {
+    // A file that has been emptied may have held any calendar.
+    if (!declared) this.#unread.set(file, text?.trim() || undefined);
+    const outline = declared ?? outlineSchema.safeParse(document?.data).data;
+    if (!document || !outline) return;
+    for (const [name, written] of Object.entries(outline.calendars)) {
+      const body = calendarSchema.safeParse(written ?? {}).data;
       const site = new Site(document, findings, ['calendars', name]);
       const errorsBefore = findings.all.length;
       const other = this.#files.get(name);
       if (other !== undefined)
         site.error(codes.duplicateCalendar, `The calendar '${name}' is also declared in ${other}.`);
-      const calendar = loadCalendar(name, body ?? {}, site);
+      const calendar = body && loadCalendar(name, body, site);
       this.#files.set(name, file);
-      if (findings.all.length === errorsBefore) this.#usable.set(name, calendar);
+      if (calendar && findings.all.length === errorsBefore) this.#usable.set(name, calendar);
       else this.#usable.delete(name);
     }
   }

@@ -1,6 +1,7 @@
 import { codes } from '../../adapters/errors/codes.ts';
 import { suggestion } from '../../adapters/errors/suggest.ts';
 import type { DayRule } from '../../streams/calendar/day-rules.ts';
+import { weekdays } from '../../streams/time/dates.ts';
 import { DAY } from '../../streams/time/units.ts';
 import { canonicalZone } from '../../streams/time/zones.ts';
 import { periodic } from '../../streams/timetable.ts';
@@ -14,6 +15,7 @@ import { DAY_RULE_KEYS, type ScheduleDocument } from './job-schema.ts';
 
 // Each firing takes a claim and an execution, which no database keeps up with much beyond this.
 const SHORTEST_DELAY_MS = 100;
+const LONGEST_DELAY_DAYS = 3660;
 
 function loadCron(expression: string, site: Site): Schedule['times'] {
   try {
@@ -35,8 +37,10 @@ function loadTimes({ cron, fixedDelay, external }: ScheduleDocument, site: Site)
   if (cron !== undefined && fixedDelay === undefined) return loadCron(cron, site.at('cron'));
   if (cron === undefined && fixedDelay !== undefined) {
     const periodMs = parseDuration(fixedDelay) as number;
-    if (periodMs < SHORTEST_DELAY_MS)
-      site.at('fixedDelay').error(codes.badTrigger, `fixedDelay must be at least ${SHORTEST_DELAY_MS}ms.`);
+    if (periodMs < SHORTEST_DELAY_MS || periodMs > LONGEST_DELAY_DAYS * DAY)
+      return site
+        .at('fixedDelay')
+        .error(codes.badTrigger, `fixedDelay must be from ${SHORTEST_DELAY_MS}ms to ${LONGEST_DELAY_DAYS}d.`);
     return { text: `every ${fixedDelay}`, in: (zone) => periodic(periodMs, zone) };
   }
   return external && cron === undefined
@@ -72,12 +76,35 @@ function checkCalendar(name: string, calendars: CalendarCatalogue, site: Site): 
   }
 }
 
+function checkCalendars(names: readonly string[], catalogue: CalendarCatalogue, site: Site): void {
+  for (const [i, name] of names.entries()) checkCalendar(name, catalogue, site.at(i));
+  if (weekdays.every((day) => names.some((name) => catalogue.find(name)?.weekend.has(day))))
+    site.error(codes.badCalendar, `Together, the weekends of ${names.join(' and ')} leave no business day.`);
+}
+
+/** A calendar only filters firings. It cannot move a monthly cron's to the day that the rule picks. */
+function checkRoomToMove({ times, rule }: Pick<Schedule, 'times' | 'rule'>, site: Site): void {
+  if (rule.kind === 'business-day' || !times) return;
+  const timetable = times.in('UTC');
+  const first = timetable.nextAfter(Date.now());
+  if (first === undefined) return;
+  const onNextDay = (ms: number): number => timetable.nextAfter(ms - (ms % DAY) + DAY - 1) ?? ms;
+  const second = onNextDay(first);
+  // Two long gaps in a row, because one may lie between the ends of a quarter.
+  if (Math.min(second - first, onNextDay(second) - second) > 6 * DAY) {
+    const text =
+      'The day rule only filters firings, so a month is lost if the cron does not fire on the day that it picks. Make the cron daily.';
+    site.findings.warning(codes.doubtfulSchedule, text, site.place());
+  }
+}
+
 export function loadSchedule(schedule: ScheduleDocument, catalogue: CalendarCatalogue, site: Site): Schedule {
   const { timezone, catchUp, external: isExternal = false } = schedule;
   const times = loadTimes(schedule, site);
   const { rule, text: ruleText } = loadRule(schedule, site);
   const calendars = [schedule.calendar ?? []].flat();
-  for (const name of calendars) checkCalendar(name, catalogue, site.at('calendar'));
+  checkCalendars(calendars, catalogue, site.at('calendar'));
+  checkRoomToMove({ times, rule }, site.at('cron'));
   if (timezone !== undefined && !canonicalZone(timezone))
     site.at('timezone').error(codes.badTrigger, `'timezone' must be ${ZONE_SYNTAX}, and is '${timezone}'.`);
   if (catchUp && isExternal)

@@ -21,6 +21,11 @@ test('an app that only has a name gets the defaults of the format', async () => 
     shutdownTimeoutMs: 45_000,
     areMigrationsEnabled: true,
     historyName: 'ledger',
+    timezone: undefined,
+    reaperIntervalMs: 60_000,
+    slaSweepIntervalMs: 60_000,
+    retention: undefined,
+    readinessTtlMs: 1000,
   });
 });
 
@@ -35,6 +40,10 @@ test.for([
   ['sql: { timeoutSeconds: "${TIMEOUT:0}" }', { timeoutSeconds: 0 }],
   ['resultMaterialization: { maxRows: -1, onOverflow: WARN }', { maxRows: -1, onOverflow: 'warn' }],
   ['resultMaterialization: { maxRows: 2147483647 }', { maxRows: 2_147_483_647 }],
+  ['batch: { timezone: Asia/Tokyo }', { timezone: 'Asia/Tokyo' }],
+  ['batch: { timezone: "${ZONE:}" }', { timezone: undefined }],
+  ['retention: { jobs: 400d }', { retention: { sweepMs: 3_600_000, jobsMs: 400 * 86_400_000 } }],
+  ['retention: { sweep: 5m }', { retention: { sweepMs: 300_000, jobsMs: 90 * 86_400_000 } }],
   ['batch: { nodeId: 007 }', { nodeId: '007' }],
   ['app: { work: "${WORK:}" }', { workFolder: expect.stringMatching(/work$/) }],
 ])('%s is read as it is meant', async ([text, settings]) => {
@@ -46,6 +55,11 @@ test.for([
   ...['1.5s', '1m30s', '-5s', '2w', '""'].map((text) => [`shutdown: { timeout: ${text} }`, 'YAML-1301', 'such as 30s', 15]),
   ['batch: { heartbeat: { interval: 0 } }', 'YAML-1301', 'more than 0', 25],
   ['batch: { heartbeat: { livenessWindow: 30s } }', 'BATCH-4211', 'longer than the heartbeat interval', 25],
+  ['batch: { slaSweepInterval: 0 }', 'YAML-1301', 'more than 0', 12],
+  ['batch: { timezone: Tokyo }', 'YAML-7001', "time zone such as Asia/Tokyo or UTC, and is 'Tokyo'", 12],
+  ['batch: { timeZone: UTC }', 'YAML-1043', "nearest valid key is 'timezone'", 12],
+  ['retention: { jobs: 3 months }', 'YAML-1301', 'such as 30s', 16],
+  ['http: { basePath: "/a b" }', 'YAML-7001', 'plain path', 11],
   ['migrations: { enabled: ture }', 'YAML-1107', "true or false, and is 'ture'", 17],
   ['sql: { timeoutSeconds: -1 }', 'YAML-7001', 'at least 0', 10],
   ['sql: { timeoutSeconds: [1] }', 'YAML-7001', 'single value', 10],
