@@ -16,7 +16,7 @@ export interface Days {
   /** The day on which the run for a business date fires, if any does. */
   firingDayOf(businessDate: string): string | undefined;
   /** Why every day counts, though the job names a calendar. */
-  readonly problem?: { readonly calendar: string; readonly message: string };
+  readonly problem?: { readonly calendar: string; readonly reason: string; readonly message: string };
 }
 
 export const EVERY_DAY: Days = { judge: everyDayCounts, firingDayOf: (date) => date };
@@ -54,15 +54,18 @@ function sharedRead(services: Services, name: string, datasource: string): Promi
 export async function resolveDays(services: Services, job: Job): Promise<Days> {
   const schedule = scheduleOf(job);
   if (!schedule || schedule.calendars.length === 0) return EVERY_DAY;
+  // A firing is judged once for all tenants, so a run for one must not read that tenant's own database instead.
+  const { datasource } = services.app.jobs.get(job.id);
   const calendars: NamedCalendar[] = [];
   for (const name of schedule.calendars) {
     try {
-      calendars.push(await sharedRead(services, name, job.datasource));
+      calendars.push(await sharedRead(services, name, datasource));
     } catch (error) {
       // With `main` away nothing can run anyway, and the calendar is asked again when it is back.
       if (isOutage(error)) await services.store.cluster.now();
-      const message = `Calendar '${name}' of ${job.id} cannot be used, so every day counts: ${messageOf(error).replace(/\.$/, '')}.`;
-      return { ...EVERY_DAY, problem: { calendar: name, message } };
+      const reason = services.app.config.redact(messageOf(error)).replace(/\.$/, '');
+      const message = `Calendar '${name}' of ${job.id} cannot be used, so every day counts: ${reason}.`;
+      return { ...EVERY_DAY, problem: { calendar: name, reason, message } };
     }
   }
   return {
@@ -76,10 +79,10 @@ export async function resolveDaysOnRecord(services: Services, job: Job, { isQuie
   const days = await resolveDays(services, job);
   const alert = { code: codes.calendarUnusable, subject: [job.id] };
   if (days.problem) {
-    const { calendar, message } = days.problem;
+    const { calendar, reason, message } = days.problem;
     await raiseAlerts(
       services,
-      [{ ...alert, source: 'ops.alert', message, payload: { jobId: job.id, calendar }, isStanding: true }],
+      [{ ...alert, source: 'ops.alert', message, payload: { jobId: job.id, calendar, reason }, isStanding: true }],
       { isQuiet },
     );
   } else if (days !== EVERY_DAY) {

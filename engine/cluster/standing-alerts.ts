@@ -35,9 +35,15 @@ export async function alertOnDocuments(services: Services): Promise<void> {
 /** Clears the alerts of calendars that can be had again, without waiting for their jobs' next firings. */
 export async function recheckCalendars(services: Services): Promise<void> {
   const { app, store } = services;
-  for (const { code, key, payload } of await store.alerts.standing(app.settings.appName)) {
-    if (code !== codes.calendarUnusable) continue;
-    const job = app.jobs.find(String(payload.jobId));
-    if (!(job ? await resolveDays(services, job) : EVERY_DAY).problem) await store.alerts.clear(key);
-  }
+  const alerts = (await store.alerts.standing(app.settings.appName)).filter(
+    ({ code }) => code === codes.calendarUnusable,
+  );
+  // Together, so that the jobs of one calendar share one read of its table.
+  const days = await Promise.all(
+    alerts.map(({ payload }) => {
+      const job = app.jobs.find(String(payload.jobId));
+      return job ? resolveDays(services, job) : EVERY_DAY;
+    }),
+  );
+  for (const [i, { key }] of alerts.entries()) if (!days[i]?.problem) await store.alerts.clear(key);
 }

@@ -1,5 +1,6 @@
 import type { Observer } from 'rxjs';
-import { codes } from '../../adapters/errors/codes.ts';
+import { type Code, codes } from '../../adapters/errors/codes.ts';
+import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import type { JobKey } from '../../adapters/store/records.ts';
 import { dateAt } from '../../streams/time/wall-clock.ts';
 import type { App } from '../app/app.ts';
@@ -7,7 +8,7 @@ import { EVERY_DAY, resolveDaysOnRecord } from '../calendars/resolve-days.ts';
 import { MAIN } from '../config/datasource-config.ts';
 import { type Job, scheduleOf } from '../jobs/job.ts';
 import { applyMigrations } from '../migrations/apply-migrations.ts';
-import { backfillFilter, datesBetween } from '../schedules/plan-backfill.ts';
+import { backfillFilter, datesBetween, isDateComplete } from '../schedules/plan-backfill.ts';
 import { zoneOf } from '../schedules/timetables.ts';
 import { type PauseReport, reportPause } from '../schedules/upcoming.ts';
 import { checkTenant } from '../tenants/list-tenants.ts';
@@ -48,10 +49,13 @@ export interface BackfillDate {
   readonly businessDate: string;
   /** `due` is a date that has not run: in a dry run, or after one that did not complete. */
   readonly outcome: 'filtered' | 'alreadyComplete' | 'completed' | 'incomplete' | 'due';
-  /** Why it is filtered. */
+  /** Why it is filtered, or why its run was refused. */
   readonly reason?: string;
   readonly run?: Run;
 }
+
+// These refuse one date and not the request, and earlier dates may have run by then.
+const REFUSALS_OF_A_DATE: readonly Code[] = [codes.cannotResume, codes.checkpointOwned, codes.engineStopped];
 
 /** The runs that callers ask for and wait for. A request is checked before any database is touched. */
 export class RequestedRuns {
@@ -117,6 +121,8 @@ export class RequestedRuns {
   ): Promise<BackfillDate[]> {
     const job = this.#jobFor(jobId, tenant);
     const dates = datesBetween(from, to);
+    if (params?.businessDate !== undefined)
+      throw new DaybookError(codes.badRequest, 'A backfill takes its dates from the range. Leave out businessDate.');
     const options = { params, tenant, resume: true };
     this.#read(job, { ...options, businessDate: dates[0] });
     return this.#use(job, options, async (services) => {
@@ -129,21 +135,31 @@ export class RequestedRuns {
         if (reason !== undefined) {
           outcomes.push({ businessDate, outcome: 'filtered', reason });
         } else if (mayRun && !services.stopping.aborted) {
-          const run = await this.#runDate(services, job, options, read);
-          mayRun = isComplete(run);
-          outcomes.push({
-            businessDate,
-            outcome: !mayRun ? 'incomplete' : run.wasAlreadyComplete ? 'alreadyComplete' : 'completed',
-            run,
-          });
+          const date = await this.#backfillDate(services, job, options, read);
+          mayRun = date.outcome !== 'incomplete';
+          outcomes.push(date);
         } else {
           const among = read.areParamsGiven ? { params: read.params() } : {};
-          const latest = await services.store.executions.latest(keyOfJob(services, jobId, tenant), businessDate, among);
-          outcomes.push({ businessDate, outcome: latest?.status === 'COMPLETED' ? 'alreadyComplete' : 'due' });
+          const isDone = await isDateComplete(services, job, tenant, businessDate, among);
+          outcomes.push({ businessDate, outcome: isDone ? 'alreadyComplete' : 'due' });
         }
       }
       return outcomes;
     });
+  }
+
+  async #backfillDate(services: Services, job: Job, options: RunOptions, read: ReadOptions): Promise<BackfillDate> {
+    const { businessDate } = read;
+    let hasRun = false;
+    try {
+      const run = await this.#runDate(services, job, options, read, ({ wasAlreadyComplete }) => {
+        hasRun ||= !wasAlreadyComplete;
+      });
+      return { businessDate, outcome: !isComplete(run) ? 'incomplete' : hasRun ? 'completed' : 'alreadyComplete', run };
+    } catch (error) {
+      if (!(error instanceof DaybookError && REFUSALS_OF_A_DATE.includes(error.code))) throw error;
+      return { businessDate, outcome: 'incomplete', reason: error.message };
+    }
   }
 
   #jobFor(jobId: string, tenant: string | undefined): Job {
@@ -163,21 +179,34 @@ export class RequestedRuns {
     });
   }
 
-  #runDate(services: Services, job: Job, { tenant, resume, restart }: RunOptions, read: ReadOptions): Promise<Run> {
+  #runDate(
+    services: Services,
+    job: Job,
+    { tenant, resume, restart }: RunOptions,
+    read: ReadOptions,
+    onEnded?: (report: EndedReport) => void,
+  ): Promise<Run> {
     const key = keyOfJob(services, job.id, tenant);
     const { businessDate } = read;
-    return this.#runChain(services, key, async () =>
+    const decide = async (): Promise<Intent> =>
       resume
         ? resumeIntent(services, job, key, businessDate, { ...read, restart })
-        : { job, key, businessDate, params: read.params(), triggerType: 'manual', restart },
-    );
+        : { job, key, businessDate, params: read.params(), triggerType: 'manual', restart };
+    return this.#runChain(services, key, decide, onEnded);
   }
 
-  async #runChain(services: Services, key: JobKey, decide: () => Promise<Intent>): Promise<Run> {
+  async #runChain(
+    services: Services,
+    key: JobKey,
+    decide: () => Promise<Intent>,
+    onEnded?: (report: EndedReport) => void,
+  ): Promise<Run> {
     const started = (await startRun(services, key, decide)) as Started;
-    return followChain(services, started, (report, wasAlreadyComplete) =>
-      this.#ended.next({ ...report, wasAlreadyComplete }),
-    );
+    return followChain(services, started, (report, wasAlreadyComplete) => {
+      const ended = { ...report, wasAlreadyComplete };
+      onEnded?.(ended);
+      this.#ended.next(ended);
+    });
   }
 
   /** The embedded database has nobody else to migrate it. */

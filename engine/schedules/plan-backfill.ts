@@ -5,7 +5,7 @@ import { DAY } from '../../streams/time/units.ts';
 import { type Days, resolveDays } from '../calendars/resolve-days.ts';
 import { parseBusinessDate } from '../inputs/business-date.ts';
 import type { Job } from '../jobs/job.ts';
-import type { Services } from '../runs/services.ts';
+import { keyOfJob, type Services } from '../runs/services.ts';
 import { considersDay } from './timetables.ts';
 
 const MAX_DAYS = 10_000;
@@ -36,7 +36,31 @@ export async function backfillFilter(
   const root = services.app.jobs.rootOf(job);
   const days = await resolveDays(services, root);
   // Someone is there to be asked, so this does not fail open over a whole range.
-  if (days.problem)
-    throw new DaybookError(codes.calendarUnusable, `${days.problem.message} Fix that, or pass --ignore-calendar.`);
+  if (days.problem) {
+    const { calendar, reason } = days.problem;
+    throw new DaybookError(
+      codes.calendarUnusable,
+      `Calendar '${calendar}' of ${root.id} cannot be used, so nothing was run: ${reason}. Fix that, or pass --ignore-calendar.`,
+    );
+  }
   return (businessDate) => reasonAgainst(services, root, days, businessDate);
+}
+
+/** Whether a date's latest run completed, and likewise down its chain as far as that stays with one tenant. */
+export async function isDateComplete(
+  services: Services,
+  job: Job,
+  tenant: string | undefined,
+  businessDate: string,
+  among: { params?: string } = {},
+): Promise<boolean> {
+  const { app, store } = services;
+  const latest = await store.executions.latest(keyOfJob(services, job.id, tenant), businessDate, among);
+  if (latest?.status !== 'COMPLETED') return false;
+  for (const child of app.jobs.childrenOf(job.id).map((id) => app.jobs.find(id))) {
+    if (!child) return false;
+    const isSameTenant = child.isPerTenant === (tenant !== undefined);
+    if (isSameTenant && !(await isDateComplete(services, child, tenant, businessDate))) return false;
+  }
+  return true;
 }

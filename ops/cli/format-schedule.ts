@@ -61,8 +61,9 @@ export function formatBackfill(dates: readonly BackfillDate[], isDryRun: boolean
   });
   const summary = `${isDryRun ? 'Dry run' : 'Backfill'}: ${counts.join(', ')}.`;
   const hint = dates.every(({ outcome }) => outcome === 'filtered') ? ' --ignore-calendar takes every date.' : '';
-  const lines = dates.map(
+  const shown = isDryRun ? dates : dates.filter(({ outcome }) => outcome === 'incomplete');
+  const lines = shown.map(
     ({ businessDate, outcome, reason }) => `${businessDate}  ${OUTCOMES[outcome]}${reason ? `: ${reason}` : ''}`,
   );
-  return [...(isDryRun ? lines : []), summary + hint].join('\n');
+  return [...lines, summary + hint].join('\n');
 }

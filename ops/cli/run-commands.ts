@@ -69,7 +69,9 @@ function report(flags: RunFlags, run: Run): void {
   if (flags.json) printJson(run);
   for (const jobId of run.unstarted) printError(`The chained job ${jobId} did not start here.`);
   if (isComplete(run)) return;
-  process.exitCode = run.status === 'SKIPPED' ? EXIT.skippedByPolicy : EXIT.failed;
+  // Of a day's several runs, one that is skipped must not hide one that failed.
+  if (run.status === 'SKIPPED') process.exitCode ??= EXIT.skippedByPolicy;
+  else process.exitCode = EXIT.failed;
   if (run.status !== 'SKIPPED') resumeHint(flags)(run.id);
 }
 
