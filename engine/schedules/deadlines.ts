@@ -2,17 +2,18 @@ import { codes } from '../../adapters/errors/codes.ts';
 import { messageOf } from '../../adapters/errors/daybook-error.ts';
 import type { NewAlert } from '../../adapters/store/alerts.ts';
 import type { Execution } from '../../adapters/store/executions.ts';
+import { isOutage } from '../../adapters/store/records.ts';
 import { addDays } from '../../streams/time/dates.ts';
 import { DAY } from '../../streams/time/units.ts';
 import { dateAt, instantOf } from '../../streams/time/wall-clock.ts';
-import { resolveDays } from '../calendars/resolve-days.ts';
+import { type Days, resolveDays } from '../calendars/resolve-days.ts';
 import type { Job } from '../jobs/job.ts';
 import { instant } from '../runs/reports.ts';
 import { keyOfJob, nameOf, raiseAlerts, type Services } from '../runs/services.ts';
 import { listTenants } from '../tenants/list-tenants.ts';
 import { considersDay, zoneOf } from './timetables.ts';
 
-const LONGEST_LOOK_BACK_MS = 31 * DAY;
+export const LONGEST_LOOK_BACK_MS = 31 * DAY;
 
 interface Deadline {
   readonly job: Job;
@@ -26,10 +27,12 @@ async function deadlinesOf(services: Services, job: Job, afterMs: number, untilM
   const { completeBy = '', dayOffset } = job.sla;
   const [zone, root] = [zoneOf(app, job), app.jobs.rootOf(job)];
   const deadlines: Deadline[] = [];
+  let days: Days | undefined;
   for (let date = dateAt(afterMs, zone); date <= dateAt(untilMs, zone); date = addDays(date, 1)) {
     const [atMs, dueDay] = [instantOf(date, completeBy, zone), addDays(date, -dayOffset)];
     if (atMs <= afterMs || atMs > untilMs || !considersDay(app, root, dueDay)) continue;
-    const verdict = (await resolveDays(services, root)).judge(dueDay);
+    days ??= await resolveDays(services, root);
+    const verdict = days.judge(dueDay);
     if (verdict.counts) deadlines.push(...verdict.businessDates.map((businessDate) => ({ job, businessDate, atMs })));
   }
   return deadlines;
@@ -38,7 +41,11 @@ async function deadlinesOf(services: Services, job: Job, afterMs: number, untilM
 async function missedDeadlines(services: Services, deadlines: readonly Deadline[]): Promise<NewAlert[]> {
   const { app, store, log } = services;
   const tenants = deadlines.some(({ job }) => job.isPerTenant)
-    ? await listTenants(services).catch((error) => void log.warn(messageOf(error)))
+    ? await listTenants(services).catch((error) => {
+        // The next sweep will know them.
+        if (isOutage(error)) throw error;
+        return void log.warn(messageOf(error));
+      })
     : [];
   const alerts: NewAlert[] = [];
   for (const businessDate of new Set(deadlines.map((deadline) => deadline.businessDate))) {
@@ -58,7 +65,7 @@ async function missedDeadlines(services: Services, deadlines: readonly Deadline[
           source: 'ops.jobSla',
           code: codes.deadlineMissed,
           subject: [job.id, tenant, businessDate],
-          message: `${name} has not completed for ${businessDate}, and was to by ${instant(atMs)}.`,
+          message: `${name} has not completed for ${businessDate}, and its deadline was ${instant(atMs)}.`,
           payload: { jobId: job.id, tenant, kind: 'completeBy', deadline: job.sla.completeBy, businessDate },
         });
       }
@@ -82,6 +89,18 @@ function overrunAlert({ app }: Services, { id, key, startMs, nowMs }: Execution)
   return [{ source: 'ops.jobSla', code: codes.runTooLong, subject: [id], message, payload }];
 }
 
+/** Where a node's first sweep starts for each job: where the last node stopped, or at the start of today if earlier. */
+async function startingPoints({ app, store }: Services, nowMs: number): Promise<(job: Job) => number> {
+  const stoppedAtMs = (await store.cluster.deadlinesCheckedUntil(app.settings.appName)) ?? nowMs;
+  const schedules = await store.schedules.ofApp(app.settings.appName);
+  return (job) => {
+    const zone = zoneOf(app, job);
+    // A schedule that came with this deployment was not due in the downtime before it.
+    const registeredMs = schedules.get(app.jobs.rootOf(job).id)?.registeredMs ?? 0;
+    return Math.min(Math.max(stoppedAtMs, registeredMs), instantOf(dateAt(nowMs, zone), '00:00', zone) - 1);
+  };
+}
+
 /** Returns the SLA sweep. Each call looks at the deadlines since the last; the first also at today's and at downtime's. */
 export function deadlineSweep(services: Services): (nowMs: number) => Promise<void> {
   const { app, store } = services;
@@ -96,14 +115,13 @@ export function deadlineSweep(services: Services): (nowMs: number) => Promise<vo
         services,
         (await store.executions.runningInApp(appName)).flatMap((run) => overrunAlert(services, run)),
       );
-    if (jobs.length === 0) return;
-    const stoppedAtMs = checkedUntilMs ?? (await store.cluster.deadlinesCheckedUntil(appName)) ?? nowMs;
-    const ofJobs = jobs.map((job) => {
-      const zone = zoneOf(app, job);
-      const afterMs = checkedUntilMs ?? Math.min(stoppedAtMs, instantOf(dateAt(nowMs, zone), '00:00', zone) - 1);
-      return deadlinesOf(services, job, Math.max(afterMs, nowMs - LONGEST_LOOK_BACK_MS), nowMs);
-    });
+    const sinceMs = checkedUntilMs;
+    const startOf = sinceMs === undefined ? await startingPoints(services, nowMs) : () => sinceMs;
+    const ofJobs = jobs.map((job) =>
+      deadlinesOf(services, job, Math.max(startOf(job), nowMs - LONGEST_LOOK_BACK_MS), nowMs),
+    );
     await raiseAlerts(services, await missedDeadlines(services, (await Promise.all(ofJobs)).flat()));
+    // Also with no deadline declared, or a later one would take all the time since for downtime.
     await store.cluster.noteDeadlinesChecked(appName, nowMs);
     checkedUntilMs = nowMs;
   };
