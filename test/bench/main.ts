@@ -8,9 +8,10 @@ import { obtainServer } from '../support/servers/obtain.ts';
 import { startPostgres } from '../support/servers/postgres.ts';
 import { benchChunks } from './chunks.ts';
 import { benchMemory } from './memory.ts';
+import { benchSchedules } from './schedules.ts';
 import { benchStartUp } from './start-up.ts';
 
-const SUITES = { chunks: benchChunks, memory: benchMemory, 'start-up': benchStartUp };
+const SUITES = { chunks: benchChunks, memory: benchMemory, 'start-up': benchStartUp, schedules: benchSchedules };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -1,5 +1,5 @@
-import { CLI, job, writeApp } from './bench-app.ts';
-import { check, median, timedProcess, whole } from './measure.ts';
+import { job, timedCli, writeApp } from './bench-app.ts';
+import { check, median, whole } from './measure.ts';
 
 export async function benchStartUp({ url, folder }) {
   writeApp(folder, url, {
@@ -7,8 +7,7 @@ export async function benchStartUp({ url, folder }) {
     'batch/one.sql': 'select 1',
   });
   const times = [];
-  for (let run = 0; run < 15; run++)
-    times.push((await timedProcess(process.execPath, [CLI, 'job', 'run', 'one', '--app', folder])).processMs);
+  for (let run = 0; run < 15; run++) times.push((await timedCli('job', 'run', 'one', '--app', folder)).processMs);
   console.log('\nCommand line');
   check('a one-statement job run, whole process', `${whole(median(times))} ms`, 'under 500 ms', median(times) < 500);
 }

@@ -7,7 +7,7 @@ import { withUrl } from './databases.ts';
  * Stands between Daybook and the tests' server. `decide` sees what a client sends, and may answer 'lose' (cut the
  * connection instead), 'loseAnswer' (deliver it, and cut the client off), or 'withhold' (stop passing it anything).
  */
-export async function startProxy(url) {
+export async function startProxy(url, whenFinished = onTestFinished) {
   const { hostname, port } = new URL(url);
   const sockets = new Set();
   const proxy = { decide: () => undefined };
@@ -25,7 +25,7 @@ export async function startProxy(url) {
     upstream.on('close', () => client.end());
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
-  onTestFinished(() => {
+  whenFinished(() => {
     for (const socket of sockets) socket.destroy();
     server.close();
   });
