@@ -17,6 +17,22 @@ const DATASOURCES: KeyTree = {
   ),
 };
 
+const OUTBOUND_HTTP: KeyTree = {
+  ...leaves('allowedHosts connectTimeout requestTimeout maxResponseBytes'),
+  circuitBreaker: leaves('failureThreshold openDuration'),
+  credentials: { '*': leaves('type token username password header value allowInsecureAuth') },
+};
+
+const NOTIFICATIONS: KeyTree = {
+  alerts: leaves('channel checkInterval'),
+  channels: {
+    '*': leaves(
+      'type userOptOut host port transport username password allowInsecureAuth trustStore from to subject template ' +
+        'maxAttachmentBytes url secret credential connectTimeout requestTimeout title body',
+    ),
+  },
+};
+
 const READ: KeyTree = {
   tesseraql: {
     app: leaves('name work'),
@@ -30,7 +46,9 @@ const READ: KeyTree = {
     migrations: leaves('enabled historyName'),
     retention: leaves('sweep jobs'),
     diagnostics: leaves('readinessTtl'),
-    http: leaves('basePath'),
+    http: { ...leaves('basePath'), outbound: OUTBOUND_HTTP },
+    notifications: NOTIFICATIONS,
+    inbox: leaves('retentionDays'),
     datasources: DATASOURCES,
   },
   server: leaves('port address'),
@@ -38,7 +56,7 @@ const READ: KeyTree = {
 };
 
 // Part of the format, and so no misspelling, though nothing here reads them.
-const UNREAD = 'outbox messaging notifications connectors files temp transfers metrics security duckdb'.split(' ');
+const UNREAD = 'outbox messaging connectors files temp transfers metrics security duckdb'.split(' ');
 
 /**
  * Reports near misses of the keys that Daybook reads, since a misspelt `datasources` would send a run to the wrong
