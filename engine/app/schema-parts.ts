@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { type Code, codes } from '../../adapters/errors/codes.ts';
-import { nearest } from '../../adapters/errors/suggest.ts';
+import { nearest, nearMiss } from '../../adapters/errors/suggest.ts';
 import type { Findings } from './findings.ts';
+import { homeOf } from './misplaced-keys.ts';
 import { isMapping, type KeyPath, type YamlDocument } from './yaml-document.ts';
 
 /** A map with exactly these keys. An unknown key's issue carries the valid ones as its message. */
@@ -67,6 +68,8 @@ export function keyName(path: KeyPath): string {
   return path.map((key, i) => (typeof key === 'number' ? `[${key}]` : `${i > 0 ? '.' : ''}${String(key)}`)).join('');
 }
 
+const levelName = (path: KeyPath): string => (path.length > 0 ? `under ${keyName(path)}` : 'at the top level');
+
 /** Checks a document against its schema. `codeOf` gives the code for a fault at a path. */
 export function validate<T>(
   schema: z.ZodType<T>,
@@ -79,19 +82,21 @@ export function validate<T>(
   const meant = new Set<string>();
   for (const issue of issues) {
     for (const key of issue.code === 'unrecognized_keys' ? issue.keys : []) {
-      const valid = String(nearest(key, issue.message.split(' ')));
-      meant.add(keyName([...issue.path, valid]));
-      const where = issue.path.length > 0 ? ` under ${keyName(issue.path)}` : '';
+      const names = issue.message.split(' ');
+      const home = nearMiss(key, names) ? undefined : homeOf(key, issue.path, schema);
+      const valid = home ? key : String(nearest(key, names));
+      meant.add(keyName([...(home ?? issue.path), valid]));
+      const advice = home ? `It belongs ${levelName(home)}` : `The nearest valid key is '${valid}'`;
       findings.error(
         codes.unknownKey,
-        `There is no key '${key}'${where}. The nearest valid key is '${valid}'.`,
+        `There is no key '${key}'${home || issue.path.length > 0 ? ` ${levelName(issue.path)}` : ''}. ${advice}.`,
         document.placeOf([...issue.path, key]),
       );
     }
   }
   for (const { code, path, message } of issues) {
     const isMissing = message === 'is required';
-    // A key that is missing because it is misspelt is one mistake.
+    // A key that is missing because it is misspelt or misplaced is one mistake.
     if (code === 'unrecognized_keys' || (isMissing && meant.has(keyName(path)))) continue;
     findings.error(
       codeOf(path, isMissing),
