@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { codes } from '../../adapters/errors/codes.ts';
+import type { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import type { AppFolder } from '../../adapters/files/app-folder.ts';
 import type { HolidayTable } from '../../adapters/store/holidays.ts';
 import type { NamedCalendar } from '../../streams/calendar/calendar.ts';
@@ -76,11 +77,16 @@ export class CalendarCatalogue {
   readonly #findings = new Findings();
   readonly #usable = new Map<string, DeclaredCalendar>();
   readonly #files = new Map<string, string>();
+  readonly #faults = new Map<string, DaybookError | undefined>();
   /** Files that may hold more calendars than could be named, with their text if that is known. */
   readonly #unread = new Map<string, string | undefined>();
 
   constructor(folder: AppFolder) {
-    for (const file of folder.files('calendars').filter((name) => YAML_NAME.test(name))) this.#loadFile(folder, file);
+    for (const file of folder.files('calendars').filter((name) => YAML_NAME.test(name))) {
+      const errorsBefore = this.#findings.errors.length;
+      this.#loadFile(folder, file);
+      this.#faults.set(file, this.#findings.errors[errorsBefore]);
+    }
   }
 
   get findings(): Finding[] {
@@ -95,10 +101,11 @@ export class CalendarCatalogue {
     return this.#usable.get(name);
   }
 
-  /** The file that declares this calendar wrongly, or may. A slip there must not make a monthly job run daily. */
-  brokenFileOf(name: string): string | undefined {
+  /** The first fault of the file that declares this calendar wrongly, or may. A slip must not make a monthly job run daily. */
+  faultOf(name: string): DaybookError | undefined {
     if (this.#usable.has(name)) return undefined;
-    return this.#files.get(name) ?? [...this.#unread].find(([, text]) => text?.includes(name) ?? true)?.[0];
+    const file = this.#files.get(name) ?? [...this.#unread].find(([, text]) => text?.includes(name) ?? true)?.[0];
+    return file === undefined ? undefined : this.#faults.get(file);
   }
 
   #loadFile(folder: AppFolder, file: string): void {

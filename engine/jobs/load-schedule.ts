@@ -1,4 +1,5 @@
 import { codes } from '../../adapters/errors/codes.ts';
+import { formatPlace } from '../../adapters/errors/daybook-error.ts';
 import { suggestion } from '../../adapters/errors/suggest.ts';
 import type { DayRule } from '../../streams/calendar/day-rules.ts';
 import { weekdays } from '../../streams/time/dates.ts';
@@ -10,6 +11,7 @@ import type { CalendarCatalogue } from '../calendars/calendar-catalogue.ts';
 import { parseDuration } from '../config/duration.ts';
 import { ZONE_SYNTAX } from '../config/settings.ts';
 import { readCron } from '../schedules/cron.ts';
+import { doubtAboutDays } from './doubtful-days.ts';
 import type { Schedule } from './job.ts';
 import { DAY_RULE_KEYS, type ScheduleDocument } from './job-schema.ts';
 
@@ -67,10 +69,11 @@ function loadRule(schedule: ScheduleDocument, site: Site): { rule: DayRule; text
 }
 
 function checkCalendar(name: string, calendars: CalendarCatalogue, site: Site): void {
-  const brokenFile = calendars.brokenFileOf(name);
-  if (brokenFile !== undefined)
-    site.error(codes.badCalendar, `The calendar '${name}' cannot be used. Fix ${brokenFile}.`);
-  else if (!calendars.find(name)) {
+  const fault = calendars.faultOf(name);
+  if (fault) {
+    const where = fault.place ? formatPlace(fault.place) : 'its file';
+    site.error(codes.badCalendar, `The calendar '${name}' cannot be used. Fix ${where}: ${fault.text}`);
+  } else if (!calendars.find(name)) {
     const text = `No file under calendars/ declares '${name}', so every day counts.${suggestion(name, calendars.names)}`;
     site.findings.toleratedError(codes.unknownCalendar, text, site.place());
   }
@@ -82,29 +85,15 @@ function checkCalendars(names: readonly string[], catalogue: CalendarCatalogue, 
     site.error(codes.badCalendar, `Together, the weekends of ${names.join(' and ')} leave no business day.`);
 }
 
-/** A calendar only filters firings. It cannot move a monthly cron's to the day that the rule picks. */
-function checkRoomToMove({ times, rule }: Pick<Schedule, 'times' | 'rule'>, site: Site): void {
-  if (rule.kind === 'business-day' || !times) return;
-  const timetable = times.in('UTC');
-  const first = timetable.nextAfter(Date.now());
-  if (first === undefined) return;
-  const onNextDay = (ms: number): number => timetable.nextAfter(ms - (ms % DAY) + DAY - 1) ?? ms;
-  const second = onNextDay(first);
-  // Two long gaps in a row, because one may lie between the ends of a quarter.
-  if (Math.min(second - first, onNextDay(second) - second) > 6 * DAY) {
-    const text =
-      'The day rule only filters firings, so a month is lost if the cron does not fire on the day that it picks. Make the cron daily.';
-    site.findings.warning(codes.doubtfulSchedule, text, site.place());
-  }
-}
-
 export function loadSchedule(schedule: ScheduleDocument, catalogue: CalendarCatalogue, site: Site): Schedule {
   const { timezone, catchUp, external: isExternal = false } = schedule;
   const times = loadTimes(schedule, site);
   const { rule, text: ruleText } = loadRule(schedule, site);
   const calendars = [schedule.calendar ?? []].flat();
   checkCalendars(calendars, catalogue, site.at('calendar'));
-  checkRoomToMove({ times, rule }, site.at('cron'));
+  const known = calendars.flatMap((name) => catalogue.find(name) ?? []);
+  const doubt = doubtAboutDays(rule, known, times?.in('UTC'), Date.now());
+  if (doubt) site.findings.warning(codes.doubtfulSchedule, doubt.text, site.at(doubt.key).place());
   if (timezone !== undefined && !canonicalZone(timezone))
     site.at('timezone').error(codes.badTrigger, `'timezone' must be ${ZONE_SYNTAX}, and is '${timezone}'.`);
   if (catchUp && isExternal)

@@ -20,6 +20,7 @@ test.for([
   ['holidays: [2100-01-01]', 'BATCH-4205', 'must be a map', 'holidays'],
   ['holidays: { dates: [], source: { table: t, date: d } }', 'BATCH-4203', 'Remove one', 'holidays'],
   ['holidays: { source: { table: "days off", date: d } }', 'BATCH-4205', 'plain name', 'table'],
+  ['dates: [2100-01-01]', 'YAML-1043', 'It belongs under calendars.bank.holidays.', 'dates'],
   ['holiday: {}', 'YAML-1043', "nearest valid key is 'holidays'", 'holiday'],
 ])('%s is an error at its place, and blocks the jobs of that calendar alone', async ([keys, code, words, key]) => {
   const line = `  bank: { ${keys} }`;
@@ -28,6 +29,7 @@ test.for([
     expect.stringMatching(finding(`error TQL-${code}`, words, `calendars/all.yml:3:${line.indexOf(key) + 1}`)),
     expect.stringMatching(finding('error TQL-BATCH-4205', 'Fix calendars/all.yml', 'batch/bank.yml:5:40')),
   ]);
+  expect(() => load(app).jobs.get('bank')).toThrow(words);
   expect(runnableIds(app)).toEqual(['shop']);
 });
 

@@ -42,7 +42,7 @@ const DOCUMENT_FAULTS = [
   ['both cron and fixedDelay', withKeys('trigger: { schedule: { cron: "0 0 2 * * ?", fixedDelay: 5m } }'), 'YAML-1054', 'cron or fixedDelay', '5:12'],
   ['an empty schedule', withKeys('trigger: { schedule: {} }'), 'YAML-1054', 'cron or fixedDelay', '5:12'],
   ['a fractional delay', withKeys('trigger: { schedule: { fixedDelay: 1.5h } }'), 'YAML-1054', 'whole number', '5:24'],
-  ['an unknown overlap policy', withKeys('overlap: queue'), 'BATCH-4210', 'skip, concurrent', '5:1'],
+  ['an unknown overlap policy', withKeys('overlap: wait'), 'BATCH-4210', 'skip, concurrent', '5:1'],
   ['an empty sla', withKeys('sla: {}'), 'BATCH-4210', 'needs completeBy', '5:1'],
   ['an impossible deadline', withKeys('sla: { completeBy: "25:00" }'), 'BATCH-4210', 'a time like', '5:8'],
   ['a compound duration', withKeys('sla: { runningLongerThan: 1h30m }'), 'BATCH-4210', 'whole number', '5:8'],

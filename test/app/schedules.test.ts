@@ -36,6 +36,10 @@ test.for([
   [schedule(`${DAILY}, calendar: bank, businessDay: 1, dayOfMonth: 5`), 'BATCH-4202', 'exclude each other', 'dayOfMonth'],
   [schedule(`${DAILY}, calendar: bank, shift: next-business-day`), 'BATCH-4202', 'needs dayOfMonth', 'shift'],
   [schedule(`${DAILY}, calendar: [bank, fair]`), 'BATCH-4205', 'leave no business day', 'calendar'],
+  [`schedule: { ${DAILY} }`, 'YAML-1043', 'at the top level. It belongs under trigger.', 'schedule'],
+  [DAILY, 'YAML-1043', 'It belongs under trigger.schedule.', 'cron'],
+  [`trigger: { schedule: { ${DAILY} }, calendar: bank }`, 'YAML-1043', 'It belongs under trigger.schedule.', 'calendar'],
+  [schedule(`${DAILY}, overlap: queue`), 'YAML-1043', 'It belongs at the top level.', 'overlap'],
   ['sla: {}', 'BATCH-4210', 'needs completeBy or runningLongerThan', 'sla'],
   ...['6:00', '"24:00"', '600'].map((time) => [`sla: { completeBy: ${time} }`, 'BATCH-4210', 'like "06:00"', 'completeBy']),
   ['sla: { runningLongerThan: 0 }', 'BATCH-4210', 'such as 30s', 'running'],
@@ -51,6 +55,9 @@ test.for([
   [schedule(`${DAILY}, calendar: [bank, bnak]`), 'error TQL-BATCH-4201', "every day counts. Did you mean 'bank'", 'bnak'],
   [schedule('cron: "0 0 2 1 1 ? 2001"'), 'warning TQL-YAML-7006', 'never fire again', 'cron'],
   [schedule('cron: "0 0 2 5 * ?", calendar: bank, dayOfMonth: 5'), 'warning TQL-YAML-7006', 'Make the cron daily', 'cron'],
+  [schedule('cron: "0 0 2 L * ?", calendar: bank'), 'warning TQL-YAML-7006', 'that month has no run', 'cron'],
+  [schedule('cron: "0 0 2 ? * SAT", calendar: bank'), 'warning TQL-YAML-7006', 'only on the weekend', 'cron'],
+  [schedule(`${DAILY}, calendar: bank, businessDay: -24`), 'warning TQL-YAML-7006', 'more than 23 business days', 'businessDay'],
 ])('%s is reported, and the job can run', async ([text, start, words, key]) => {
   const app = await appWith(text);
   expect(lint(app)).toEqual([expect.stringMatching(finding(start, words, placeOf(text, key)))]);
@@ -66,6 +73,9 @@ test('a deadline before the firing is told of dayOffset', async () => {
 
 test.for([
   schedule('external: true'),
+  schedule('external: true, calendar: bank, businessDay: 23'),
+  schedule('cron: "0 0 2 LW * ?", calendar: bank'),
+  schedule('cron: "0 0 2 ? * FRI,SAT", calendar: bank'),
   schedule('external: true, calendar: bank, businessDay: -1'),
   schedule('cron: "0 0 2 ? * MON-FRI", calendar: bank, dayOfMonth: 31, shift: previous-business-day'),
   schedule('cron: "0 0 2 * 3,6,9,12 ?", calendar: bank, runOn: last-business-day-of-month'),
