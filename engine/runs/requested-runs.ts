@@ -9,7 +9,7 @@ import { MAIN } from '../config/datasource-config.ts';
 import { type Job, scheduleOf } from '../jobs/job.ts';
 import { applyMigrations } from '../migrations/apply-migrations.ts';
 import { backfillFilter, datesBetween, isDateComplete } from '../schedules/plan-backfill.ts';
-import { zoneOf } from '../schedules/timetables.ts';
+import { servedTimetableOf, zoneOf } from '../schedules/timetables.ts';
 import { type PauseReport, reportPause } from '../schedules/upcoming.ts';
 import { checkTenant } from '../tenants/list-tenants.ts';
 import { jobForTenant } from '../tenants/tenant-job.ts';
@@ -127,6 +127,10 @@ export class RequestedRuns {
     this.#read(job, { ...options, businessDate: dates[0] });
     return this.#use(job, options, async (services) => {
       const reasonAgainst = ignoreCalendar ? () => undefined : await backfillFilter(services, job);
+      const today = dateAt(await services.store.cluster.now(), zoneOf(this.#app, job));
+      const early = dates.find((date) => date > today && reasonAgainst(date) === undefined);
+      if (early && servedTimetableOf(this.#app, this.#app.jobs.rootOf(job)))
+        services.log.warn(`The dates from ${early} are still to come, and the schedule will run them again.`);
       const outcomes: BackfillDate[] = [];
       let mayRun = !dryRun;
       for (const businessDate of dates) {

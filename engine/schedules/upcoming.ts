@@ -4,7 +4,7 @@ import { type FilteredDay, firingsAfter } from '../../streams/timetable.ts';
 import { resolveDays } from '../calendars/resolve-days.ts';
 import { describeTrigger, type Job } from '../jobs/job.ts';
 import { instant } from '../runs/reports.ts';
-import type { Services } from '../runs/services.ts';
+import { keyOfJob, type Services } from '../runs/services.ts';
 import { timetableOf, zoneOf } from './timetables.ts';
 
 // A calendar may let no firing count at all.
@@ -30,6 +30,10 @@ export interface Upcoming {
   readonly trigger: string;
   readonly timezone: string;
   readonly paused: PauseReport | null;
+  /** The nearest job that this one is chained after and that is paused. */
+  readonly pausedAncestor: (PauseReport & { readonly jobId: string }) | null;
+  /** How many of its firings are due and have yet to start. */
+  readonly waiting: number;
   /** Those of its root, for a chained job. */
   readonly firings: readonly UpcomingFiring[];
 }
@@ -66,6 +70,12 @@ async function nextOf(services: Services, job: Job, nowMs: number, count: number
 export async function upcomingFirings(services: Services, jobs: readonly Job[], count: number): Promise<Upcoming[]> {
   const { app, store } = services;
   const [nowMs, states] = [await store.cluster.now(), await store.schedules.ofApp(app.settings.appName)];
+  const queued = new Set((await store.queue.front(app.settings.appName)).map(({ key }) => key.jobId));
+  const pausedAncestorOf = ({ trigger }: Job): Upcoming['pausedAncestor'] => {
+    if (trigger.kind !== 'after') return null;
+    const pause = states.get(trigger.jobId)?.pause;
+    return pause ? { jobId: trigger.jobId, ...reportPause(pause) } : pausedAncestorOf(app.jobs.get(trigger.jobId));
+  };
   return Promise.all(
     jobs.map(async (job) => {
       const pause = states.get(job.id)?.pause;
@@ -74,6 +84,8 @@ export async function upcomingFirings(services: Services, jobs: readonly Job[], 
         trigger: describeTrigger(job.trigger),
         timezone: zoneOf(app, job),
         paused: pause ? reportPause(pause) : null,
+        pausedAncestor: pausedAncestorOf(job),
+        waiting: queued.has(job.id) ? await store.queue.count(keyOfJob(services, job.id)) : 0,
         firings: await nextOf(services, app.jobs.rootOf(job), nowMs, count),
       };
     }),

@@ -20,7 +20,16 @@ function filteredLines(days: readonly { readonly date: string; readonly reason: 
   });
 }
 
-export function formatUpcoming({ jobId, trigger, timezone, paused, firings }: Upcoming): string {
+function notesOn({ paused, pausedAncestor, waiting }: Upcoming): string[] {
+  return [
+    ...(paused ? [describePause(paused)] : []),
+    ...(pausedAncestor ? [`follows ${pausedAncestor.jobId}, ${describePause(pausedAncestor)}`] : []),
+    ...(waiting > 0 ? [`${waiting} waiting`] : []),
+  ];
+}
+
+export function formatUpcoming(job: Upcoming): string {
+  const { jobId, trigger, timezone, firings } = job;
   const lines = firings.flatMap((firing) => [
     ...filteredLines(firing.filteredBefore).map((line) => `    ${line}`),
     `  ${localTime(firing, timezone)}  for ${firing.businessDate}`,
@@ -28,14 +37,15 @@ export function formatUpcoming({ jobId, trigger, timezone, paused, firings }: Up
   const heading = `${jobId}: ${trigger}${firings.length > 0 && !trigger.endsWith(timezone) ? `, ${timezone}` : ''}`;
   return [
     heading,
-    ...(paused ? [`  ${describePause(paused)}`] : []),
+    ...notesOn(job).map((note) => `  ${note}`),
     ...(lines.length > 0 ? lines : ['  No firing is coming.']),
   ].join('\n');
 }
 
 export function formatAllUpcoming(jobs: readonly Upcoming[]): string {
-  const rows = jobs.flatMap(({ jobId, timezone, paused, firings }) => {
-    const note = paused ? describePause(paused) : '';
+  const rows = jobs.flatMap((job) => {
+    const { jobId, timezone, firings } = job;
+    const note = notesOn(job).join('; ');
     if (firings.length === 0) return [{ at: 'never', cells: [jobId, '-', '-', '-', note] }];
     return firings.map((firing) => ({
       at: firing.at,

@@ -34,6 +34,15 @@ describeOn('postgres', 'job backfill', () => {
     expect(await daysRun(app)).toEqual(days);
   });
 
+  test('warns of dates that the schedule has yet to reach', async () => {
+    const app = await createOperatedApp({ close: daily({ calendar: 'bank' }) }, { clock: '2100-03-04T12:00Z' });
+    const engine = await app.engine();
+    await engine.backfill('close', { ...WEEK, to: '2100-03-07', dryRun: true });
+    expect(app.logged).toEqual([]);
+    await engine.backfill('close', { ...WEEK, dryRun: true });
+    expect(app.logged).toEqual(['The dates from 2100-03-08 are still to come, and the schedule will run them again.']);
+  });
+
   test('stops at the first date that fails, and when repeated resumes it and passes over what is complete', async () => {
     const app = await createOperatedApp(
       { close: fragile('close') },

@@ -43,6 +43,21 @@ describeOn('postgres', 'job next', () => {
     ]);
   });
 
+  test('a chained job shows the pause of a job that it follows', async () => {
+    const app = await createOperatedApp({ ...jobs, send: after('report') }, { clock });
+    await app.cli('job pause fifth --by ann --reason audit');
+    expect((await app.cli('job next send')).stdout).toMatch(/^ {2}follows fifth, paused by ann since .*: audit$/m);
+  });
+
+  test('says how many runs are waiting', async () => {
+    const app = await createOperatedApp(jobs, { clock });
+    const engine = await app.engine();
+    await engine.pause('report', { by: 'ann' });
+    for (const businessDate of ['2100-01-05', '2100-02-05']) await engine.run('fifth', { businessDate });
+    expect((await app.cli('job next report')).stdout).toMatch(/^ {2}2 waiting$/m);
+    expect((await engine.next('fifth')).waiting).toBe(0);
+  });
+
   test('an unusable calendar is warned of, and raises no alert', async () => {
     const app = await createOperatedApp({ close: daily({ calendar: 'listed' }) }, { clock });
     const { firings } = await (await app.engine()).next('close', { count: 2 });
