@@ -30,7 +30,16 @@ export async function backOff(run: StepRun, { id, retry }: Step): Promise<boolea
     await hearsOfStop(run);
     askedAt = performance.now();
   }
-  return !run.isStopRequested();
+  // A pause may be too short for the asking above, and a sql step never asks.
+  return !run.isStopRequested() && !(await hearsOfStop(run));
+}
+
+/** An attempt that ends before it has reached its checkpoint reports what the earlier ones committed. */
+export async function withEarlierCounts(run: StepRun, step: Step, outcome: StepOutcome): Promise<StepOutcome> {
+  if (run.attempt === 1 || step.work.kind !== 'chunk' || outcome.affectedRows !== undefined) return outcome;
+  const steps = await run.services.store.executions.steps(run.execution.id).catch(() => []);
+  const { affectedRows, skippedRows } = steps.find(({ stepId }) => stepId === step.id) ?? {};
+  return { ...outcome, affectedRows, skippedRows };
 }
 
 /** What comes of a failure whose cause may pass: another attempt, a failed step, or a stop. */
@@ -38,5 +47,12 @@ export async function afterTransientFailure(run: StepRun, step: Step, outcome: S
   const { affectedRows, skippedRows } = outcome;
   // A cancel that does not wait for a checkpoint ends the step's connections.
   if (await hearsOfStop(run)) return { status: 'STOPPED', affectedRows, skippedRows };
-  return { ...outcome, isRetryable: run.attempt < (step.retry?.attempts ?? 1) && run.mayRepeat() };
+  const isRetryable = run.attempt < (step.retry?.attempts ?? 1) && run.mayRepeat();
+  if (isRetryable && affectedRows !== undefined && skippedRows !== undefined) {
+    // If `main` is away, the transition that follows says so.
+    await run.services.store.transitions
+      .reportProgress(run.execution.id, { stepId: step.id, affectedRows, skippedRows })
+      .catch(() => {});
+  }
+  return { ...outcome, isRetryable };
 }

@@ -3,7 +3,7 @@ import type { StepOutcome } from '../../machines/execution.ts';
 import { evaluate, isTruthy } from '../expressions/evaluate.ts';
 import type { Step } from '../jobs/job.ts';
 import { runChunkStep } from './chunk/chunk-step.ts';
-import { afterTransientFailure, backOff } from './retry.ts';
+import { afterTransientFailure, backOff, withEarlierCounts } from './retry.ts';
 import { runSequenceStep } from './sequence-step.ts';
 import { runSpoolStep } from './spool-step.ts';
 import { runSqlStep } from './sql-step.ts';
@@ -41,6 +41,6 @@ async function attemptStep(run: StepRun, step: Step): Promise<StepOutcome> {
 
 /** Never rejects: whatever goes wrong is the step's outcome. */
 export async function runStep(run: StepRun, step: Step): Promise<StepOutcome> {
-  const outcome = await attemptStep(run, step);
+  const outcome = await withEarlierCounts(run, step, await attemptStep(run, step));
   return outcome.isRetryable ? afterTransientFailure(run, step, outcome) : outcome;
 }

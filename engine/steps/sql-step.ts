@@ -127,7 +127,14 @@ export async function runSqlStep(run: StepRun, step: Step<SqlWork>): Promise<Ste
   // A query is marked too where it can be, since a function that it calls may write. Where no mark can share the
   // transaction, the step only reads or is idempotent, and its record on `main` is enough.
   const { progress } = run.plan;
-  if (progress.database !== database || work.datasource !== run.job.datasource) return executeMarked(() => []);
+  if (work.datasource !== run.job.datasource) return executeMarked(() => []);
+  if (progress.database !== database) {
+    return executeMarked(() => {
+      // The commit comes next, and if its answer is lost there is no mark to look up.
+      if (!step.isIdempotent) run.forbidRepeat();
+      return [];
+    });
+  }
   return holdingCheckpoint(run, step, progress, { kind: 'step', reader: undefined }, (held) =>
     executeMarked((outcome) => [progress.advance(held, { ...START, outcome })]),
   );

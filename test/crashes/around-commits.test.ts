@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { createSchema, DATE, describeOn, job } from '../support/app.ts';
+import { DATE, describeOn, job } from '../support/app.ts';
 import { CREDIT_FILES, createCreditApp, RUN } from '../support/credit-app.ts';
+import { behindProxy, once } from '../support/faults.ts';
 import { holdLock } from '../support/locks.ts';
-import { startProxy } from '../support/proxy.ts';
 
 const CREDIT_ALL = {
   'batch/credit.yml': job('credit', { pipeline: [{ id: 'credit', sql: { file: 'credit-all.sql', mode: 'update' } }] }),
@@ -23,22 +23,6 @@ async function killBeforeVerdict(app) {
   await verdict.release();
   expect(await app.balances()).toEqual({ 1: 100 });
   expect(await app.value('select status from tql_job_execution')).toBe('RUNNING');
-}
-
-async function behindProxy(options) {
-  const schema = await createSchema();
-  const proxy = await startProxy(schema.url);
-  const app = await createCreditApp({ database: { ...schema, url: proxy.url }, ...options });
-  return { app, proxy, engine: await app.engine() };
-}
-
-/** Gives `fate` to the first request that has all of `marks` in it. */
-function once(proxy, fate, ...marks) {
-  proxy.decide = (bytes) => {
-    if (!marks.every((mark) => bytes.includes(mark))) return undefined;
-    proxy.decide = () => undefined;
-    return fate;
-  };
 }
 
 describeOn('postgres', 'a crash between the work and its record', () => {

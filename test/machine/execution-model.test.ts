@@ -11,6 +11,8 @@ import { createSchema, DATE, describeOn } from '../support/app.ts';
 /** What an execution should do, written without XState or SQL. */
 class Model {
   status = 'RUNNING';
+  /** Every attempt at a step, as its id and its number. */
+  attempts = [];
   started = [];
   isAlive = true;
   isCancelStored = false;
@@ -34,9 +36,13 @@ class Model {
     this.pending = undefined;
     if (this.status !== 'RUNNING') this.isAlive = false;
     else if (pending === 'stepDone') this.choose();
+    else if (pending === 'retry') this.attempts.push([this.started.at(-1), this.attempts.at(-1)[1] + 1]);
     else if (pending !== 'nextStep') [this.status, this.isAlive] = [pending, false];
     else if (this.isCancelStored) [this.hasHeardStop, this.pending] = [true, 'STOPPED'];
-    else this.started.push(this.steps[this.started.length]);
+    else {
+      this.started.push(this.steps[this.started.length]);
+      this.attempts.push([this.started.at(-1), 1]);
+    }
   }
 
   endStep(outcome) {
@@ -60,12 +66,12 @@ class Model {
 /** The machine over the real store, with the test deciding when a step ends and when a write arrives. */
 class Execution {
   id = randomUUID();
-  started = [];
+  attempts = [];
 
   constructor(store, steps) {
     this.store = store;
     const runStep = fromCallback(({ input, receive, sendBack }) => {
-      this.started.push(input.stepId);
+      this.attempts.push([input.stepId, input.attempt]);
       const step = { sendBack, mayStop: input.isStopRequested };
       receive(() => Object.assign(step, { mayStop: true }));
       this.step = step;
@@ -102,7 +108,8 @@ class Execution {
   }
 
   endStep(status) {
-    if (status !== 'STOPPED' || this.step?.mayStop) this.step?.sendBack({ type: 'stepEnded', outcome: { status } });
+    const outcome = status === 'retry' ? { status: 'FAILED', isRetryable: true } : { status };
+    if (status !== 'STOPPED' || this.step?.mayStop) this.step?.sendBack({ type: 'stepEnded', outcome });
   }
 
   async interfere(event, isHeard) {
@@ -116,8 +123,9 @@ class Execution {
 }
 
 const move = fc.oneof(
-  { weight: 14, arbitrary: fc.constant(['deliver']) },
+  { weight: 18, arbitrary: fc.constant(['deliver']) },
   { weight: 8, arbitrary: fc.constant(['endStep', 'COMPLETED']) },
+  { weight: 5, arbitrary: fc.constant(['endStep', 'retry']) },
   { weight: 3, arbitrary: fc.tuple(fc.constant('endStep'), fc.constantFrom('FAILED', 'STOPPED', 'STOPPED')) },
   {
     weight: 3,
@@ -127,13 +135,14 @@ const move = fc.oneof(
 );
 
 describeOn('postgres', 'the execution machine', () => {
-  test('reaches one verdict, never overwrites it, and starts no step after it', async () => {
+  test('reaches one verdict, never overwrites it, and starts no step or retry after it', async () => {
     const driver = { kind: 'server', dialect: 'postgres', url: (await createSchema()).url };
     const pool = { size: 1, idleTimeoutMs: 60_000, maxLifetimeMs: 600_000 };
     const database = await Database.open({ name: 'main', driver, pool }, () => {});
     onTestFinished(() => database.close());
     const store = await openStore(database);
     const endings = new Set();
+    let mostRetries = 0;
 
     const steps = fc.constantFrom([], ['a'], ['a', 'b'], ['a', 'b', 'c']);
     const property = fc.asyncProperty(steps, fc.array(move, { minLength: 5, maxLength: 25 }), async (ids, moves) => {
@@ -144,9 +153,9 @@ describeOn('postgres', 'the execution machine', () => {
         model[name](...args);
         await execution[name](...args);
         const snapshot = execution.actor.getSnapshot();
-        expect([await execution.status(), execution.started, snapshot.status === 'active']).toEqual([
+        expect([await execution.status(), execution.attempts, snapshot.status === 'active']).toEqual([
           model.status,
-          model.started,
+          model.attempts,
           model.isAlive,
         ]);
         if (snapshot.status === 'done') expect(snapshot.value).toBe(model.status);
@@ -157,10 +166,14 @@ describeOn('postgres', 'the execution machine', () => {
       const recorded = await store.executions.steps(execution.id);
       expect(recorded.map(({ stepId }) => stepId).sort()).toEqual(model.started);
       expect(recorded.filter(({ status }) => status === 'RUNNING')).toEqual([]);
+      const retries = transitions.filter(({ event }) => event === 'retryStep');
+      expect(retries.map(({ stepId }) => stepId)).toEqual(model.attempts.flatMap(([id, n]) => (n > 1 ? id : [])));
+      mostRetries = Math.max(mostRetries, retries.length);
       endings.add(transitions.at(-1).event);
     });
     await fc.assert(property, { seed: 2027, numRuns: 300 });
     expect([...endings].sort()).toEqual(['complete', 'fail', 'reap', 'stop']);
+    expect(mostRetries).toBeGreaterThan(1);
   });
 });
 
