@@ -12,6 +12,8 @@ export interface ReadOptions {
   readonly context?: ValueMap;
   /** Makes another query of the file's. */
   wrap?(query: Statement): Statement;
+  /** What an error says that the step was doing. */
+  readonly doing?: string;
 }
 
 /** Streams the rows of a step's query. */
@@ -20,7 +22,7 @@ export async function* readRows(
   step: Step,
   source: SqlSource,
   connection: Connection,
-  { context, wrap }: ReadOptions = {},
+  { context, wrap, doing = 'reading' }: ReadOptions = {},
 ): AsyncGenerator<RowBatch> {
   const statements = statementsOf(rendererOf(run, source, { context }).render());
   refuseTransactionControl(
@@ -35,7 +37,7 @@ export async function* readRows(
   } catch (error) {
     if (error instanceof DatabaseFailure && error.offset !== undefined && error.statement === statements.length - 1)
       error.offset -= String(sent?.parts[0]).indexOf(String(query?.parts[0]));
-    throw sqlError(error, step, source, statements, ' while reading');
+    throw sqlError(error, step, source, statements, ` while ${doing}`);
   } finally {
     await connection.reset();
   }

@@ -24,7 +24,7 @@ async function findRangeEnds({ run, step }: Chunk): Promise<string[]> {
   const database = await run.services.datasources.database(reader.datasource);
   return database.steps.use(async (connection) => {
     const ends: string[] = [];
-    const options = { context: { chunk: { after: null } } };
+    const options = { context: { chunk: { after: null } }, doing: `dividing its rows by the key '${key}'` };
     for await (const { rows } of readRows(run, step, reader, connection, {
       ...options,
       wrap: (query) => rangeEnds(query, key, partitions),
