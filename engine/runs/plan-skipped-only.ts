@@ -1,8 +1,17 @@
 import type { Checkpoints } from '../../adapters/store/checkpoints.ts';
+import type { Executions } from '../../adapters/store/executions.ts';
+import type { Skip } from '../../adapters/store/skips.ts';
 import { isChunk } from '../jobs/job.ts';
 import type { PassedOver } from './plan-resumption.ts';
 import type { RunRequest } from './run-request.ts';
 import type { Services } from './services.ts';
+
+/** Whether a run that wrote some of these rows did not complete, so that the steps after it may not have seen them. */
+async function wasCutShort(executions: Executions, skips: readonly Skip[]): Promise<boolean> {
+  for (const id of new Set(skips.flatMap(({ writtenBy }) => writtenBy ?? [])))
+    if ((await executions.byId(id))?.status !== 'COMPLETED') return true;
+  return false;
+}
 
 /**
  * Picks the steps of a run that writes only skipped rows: the chunks that still have some, the spools that those read,
@@ -18,13 +27,17 @@ export async function planSkippedOnly(
   const recorded = completed ? await executions.steps(completed.id, { withResults: true }) : [];
 
   const taken = new Set<string>();
-  for (const { id, work } of job.steps.filter(isChunk)) {
-    if ((await progress.skips.ofStep(lineageId, id, { limit: 1, unwritten: true })).length === 0) continue;
+  let firstMended = Infinity;
+  for (const { id, number, work } of job.steps.filter(isChunk)) {
+    const skips = await progress.skips.ofStep(lineageId, id, { unwritten: false });
+    const hasUnwritten = skips.some(({ writtenBy }) => writtenBy === undefined);
+    if (hasUnwritten || (await wasCutShort(executions, skips))) firstMended = Math.min(firstMended, number);
+    if (!hasUnwritten) continue;
     taken.add(id);
     if ('spoolStep' in work.reader) taken.add(work.reader.spoolStep);
   }
-  const firstChunk = job.steps.findIndex((step) => isChunk(step) && taken.has(step.id));
-  const later = firstChunk < 0 ? [] : job.steps.slice(firstChunk).filter(({ id }) => !taken.has(id));
+  const hasRowsLeft = taken.size > 0;
+  const later = job.steps.filter(({ id, number }) => number > firstMended && !taken.has(id));
   for (const { id, work, isIdempotent } of later) if (work.kind === 'sql' && isIdempotent) taken.add(id);
 
   const stale = later.filter(({ id }) => !taken.has(id)).map(({ id }) => id);
@@ -34,7 +47,7 @@ export async function planSkippedOnly(
       .filter(({ id }) => !taken.has(id))
       .map(({ id }) => recorded.find(({ stepId }) => stepId === id) ?? { stepId: id, status: 'SKIPPED' }),
     notices: [
-      ...(firstChunk < 0 ? ['No skipped row is left to write.'] : []),
+      ...(hasRowsLeft ? [] : ['No skipped row is left to write.']),
       ...(stale.length > 0
         ? [
             `These later steps are not repeated, so they will not see the rows: ${stale.join(', ')}. A sql step that says idempotent: true is.`,

@@ -71,7 +71,8 @@ async function afterFailure(
     run.removeOnceRecorded({ checkpoint: committed, home });
   // The commit went through, and only its answer was lost.
   if (committed?.outcome) return committed.outcome;
-  const counts = committed?.kind === 'chunk' ? { affectedRows: committed.written, skippedRows: committed.skipped } : {};
+  const counts =
+    committed && step.work.kind === 'chunk' ? { affectedRows: committed.written, skippedRows: committed.skipped } : {};
   return { ...failed(run, step, error), ...counts };
 }
 

@@ -1,7 +1,9 @@
 import { codes } from '../../../adapters/errors/codes.ts';
 import { DaybookError } from '../../../adapters/errors/daybook-error.ts';
+import { START } from '../../../adapters/store/checkpoints.ts';
 import { storable } from '../../../adapters/store/records.ts';
 import type { Skip } from '../../../adapters/store/skips.ts';
+import { fromStoredForm } from '../../../adapters/values/stored-form.ts';
 import { type Cell, type Column, columnIndex, type RowBatch } from '../../../adapters/values/value.ts';
 import type { StepOutcome } from '../../../machines/execution.ts';
 import { checkingIn } from './check-in.ts';
@@ -36,15 +38,42 @@ async function findRows(
   return { columns, found };
 }
 
+/**
+ * A spool's keys need not be unique. Where a skipped row shared its key with one that was written, the row that has
+ * that key now may be either, even if it is the only one left.
+ */
+async function checkOriginalSpool(chunk: Chunk, skips: readonly Skip[]): Promise<void> {
+  const { reader } = chunk.step.work;
+  if (!('spoolStep' in reader)) return;
+  const { executions, spools } = chunk.run.services.store;
+  const { key, businessDate, lineageId } = chunk.run.execution;
+  const original = await executions.latest(key, businessDate, { lineageId });
+  const steps = original ? await executions.steps(original.id, { withResults: true }) : [];
+  const result = steps.find(({ stepId }) => stepId === reader.spoolStep)?.result;
+  const spoolId = result && fromStoredForm(result).spool;
+  if (typeof spoolId !== 'string') return;
+  await findRows(chunk, spools.read(spoolId, 0), skips).catch((error) => {
+    // Once it has expired, only the rows as they are now can be checked.
+    if (!(error instanceof DaybookError && error.code === codes.spoolUnreadable)) throw error;
+  });
+}
+
 /** Reads afresh, and writes only the rows that the run skipped. Each is marked as written in the same transaction. */
 export async function writeSkippedRows(chunk: Chunk): Promise<StepOutcome> {
-  const { run, step, home, held } = chunk;
-  const skips = await home.skips.ofStep(held.lineageId, step.id, { unwritten: true });
+  const { run, step, home } = chunk;
+  const recorded = await home.skips.ofStep(chunk.held.lineageId, step.id, { unwritten: false });
+  const skips = recorded.filter(({ writtenBy }) => writtenBy === undefined);
+  // What this execution wrote in earlier attempts at the step.
+  const written = recorded.filter(({ writtenBy }) => writtenBy === run.execution.id).length;
+  if (written > 0) await home.database.commit([home.advance(chunk.held, { ...START, written })]);
+  const held = { ...chunk.held, written };
+  await checkOriginalSpool(chunk, skips);
   return withRows(chunk, async (batches, writer) => {
     const { columns, found } = await findRows(chunk, batches, skips);
     const tally = new Tally([held], step.work.skipLimit === undefined ? 0 : Infinity);
     const lane: Lane = {
       ...chunk,
+      held,
       tally,
       checkIn: checkingIn(run, step.id, tally),
       isStopRequested: run.isStopRequested,
