@@ -3,6 +3,7 @@ import type { Database } from '../../adapters/database/database.ts';
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import type { Execution } from '../../adapters/store/executions.ts';
+import { isOutage } from '../../adapters/store/records.ts';
 import { MAIN } from '../config/datasource-config.ts';
 import { datasourcesOf } from '../jobs/job.ts';
 import { findExecution } from './intents.ts';
@@ -31,8 +32,11 @@ async function cutStatements(services: Services, { id, key, datasource }: Execut
   for (const endsAt = performance.now() + INSIST_MS; performance.now() < endsAt; await sleep(INSIST_INTERVAL_MS)) {
     if ((await store.executions.byId(id))?.status !== 'RUNNING') return;
     for (const database of databases) {
-      for (const session of await database.bookkeeping.use((connection) => connection.endSessions(id)))
-        survivors.add(session);
+      // One that has gone away since is asked again in the next round.
+      const sessions = await database.bookkeeping
+        .use((connection) => connection.endSessions(id))
+        .catch((error) => (isOutage(error) ? [] : Promise.reject(error)));
+      for (const session of sessions) survivors.add(session);
     }
   }
   const reason = survivors.size > 0 ? ` This role may not end ${[...survivors].join(' or ')}.` : '';
