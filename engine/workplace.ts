@@ -86,6 +86,7 @@ export class Workplace {
       datasources: this.#datasources,
       live: new Map(),
       givenUp: new Set(),
+      unmigratedTenants: new Set(),
       stopping: this.#stopping.signal,
       showAlive: (executionId) => (main.driver.presence ?? heartbeats).hold(executionId),
       track: (work) => this.#track(work),

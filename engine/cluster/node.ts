@@ -2,8 +2,7 @@ import { type Actor, createActor, fromCallback, fromPromise, toPromise, waitFor 
 import { OUTAGE_PATIENCE_MS } from '../../adapters/store/records.ts';
 import { type NodeState, nodeMachine } from '../../machines/node.ts';
 import { Clock } from '../../streams/clock.ts';
-import { migratedDatasources } from '../migrations/find-migrations.ts';
-import { describeApplied, migrateApp } from '../migrations/migrate-app.ts';
+import { migrateToServe } from '../migrations/migrate-app.ts';
 import { type Services, stoppingError } from '../runs/services.ts';
 import type { Workplace } from '../workplace.ts';
 import { duties$, type Post } from './duties.ts';
@@ -66,15 +65,12 @@ export class Node {
   }
 
   async #join(services: Services): Promise<void> {
-    const { app, store, log } = services;
+    const { app, store } = services;
     this.#member ??= newMember(app);
     const member = this.#member;
     // First, so that a node that is refused has changed nothing.
     await joinCluster(services, member);
-    if (app.settings.areMigrationsEnabled)
-      await migrateApp(services, migratedDatasources(app), (file, tenant) =>
-        log.info(`${describeApplied(file, tenant)}.`),
-      );
+    if (app.settings.areMigrationsEnabled) await migrateToServe(services);
     await alertOnDocuments(services);
     const schedules = await registerSchedules(services);
     const clock = new Clock(() => performance.now());

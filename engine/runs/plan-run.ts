@@ -4,6 +4,7 @@ import type { Checkpoints } from '../../adapters/store/checkpoints.ts';
 import { MAIN } from '../config/datasource-config.ts';
 import { datasourcesOf, type Job } from '../jobs/job.ts';
 import { writes } from '../jobs/step-effects.ts';
+import { migrateIfBehind } from '../migrations/migrate-app.ts';
 import { isFinished, mayResume, type PassedOver, stepsToKeep } from './plan-resumption.ts';
 import { planSkippedOnly } from './plan-skipped-only.ts';
 import type { RunRequest } from './run-request.ts';
@@ -66,6 +67,7 @@ async function unfinishedCheckpoints(services: Services, { job, key, businessDat
 export async function planRun(services: Services, request: RunRequest): Promise<RunPlan> {
   const { job, key, businessDate, params, sourceLineageId, fromFailedStep, restart } = request;
   const { executions } = services.store;
+  await migrateIfBehind(services, key.tenant);
   const progress = await progressHome(services, job);
   const unfinished = await unfinishedCheckpoints(services, request);
   if (request.purpose === 'skippedOnly')

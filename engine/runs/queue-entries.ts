@@ -27,15 +27,32 @@ async function fanOut(services: Services, entry: Entry): Promise<Started | undef
   return undefined;
 }
 
-/** Whether the job that an entry's job follows has completed for every tenant, and has nothing more to come. */
+/** The per-tenant jobs that lead to a job, one after another, the earliest first. */
+function tenantAncestors(services: Services, jobId: string): string[] {
+  const { jobs } = services.app;
+  const { trigger } = jobs.get(jobId);
+  if (trigger.kind !== 'after' || !jobs.get(trigger.jobId).isPerTenant) return [];
+  return [...tenantAncestors(services, trigger.jobId), trigger.jobId];
+}
+
+/**
+ * Whether the job that an entry's job follows has completed for every tenant, and has nothing more to come. When a
+ * date is run again, a tenant's old completion stands while its new run is still further up the chain.
+ */
 export async function haveAllTenantsCompleted(services: Services, { key, businessDate }: NewEntry): Promise<boolean> {
-  const { trigger } = services.app.jobs.get(key.jobId);
-  if (trigger.kind !== 'after') return true;
-  // In this order, because a run passes from the queue to the executions.
-  if ((await services.store.queue.count(keyOfJob(services, trigger.jobId), businessDate)) > 0) return false;
-  const completions = await services.store.executions.completions(key.app, [trigger.jobId], businessDate);
-  const done = new Set(completions.filter(({ isLatest }) => isLatest).map((completion) => completion.key.tenant));
-  return (await listTenants(services)).every((tenant) => done.has(tenant));
+  const { queue, executions } = services.store;
+  const ancestors = tenantAncestors(services, key.jobId);
+  const tenants = await listTenants(services);
+  // In the order that work moves, from the queue to the executions and down the chain, so that none slips past.
+  for (const jobId of ancestors) {
+    if ((await queue.count(keyOfJob(services, jobId), businessDate)) > 0) return false;
+    const completions = await executions.completions(key.app, [jobId], businessDate);
+    const isLatest = new Map(completions.map((completion) => [completion.key.tenant, completion.isLatest]));
+    // The parent may have been run by hand, without the jobs before it.
+    const isOptional = jobId !== ancestors.at(-1);
+    if (!tenants.every((tenant) => isLatest.get(tenant) ?? isOptional)) return false;
+  }
+  return true;
 }
 
 /** Does what an entry stands for. Undefined if that made no execution in this process. */

@@ -1,6 +1,7 @@
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import type { Execution } from '../../adapters/store/executions.ts';
 import type { NewEntry } from '../../adapters/store/queue.ts';
+import type { JobKey } from '../../adapters/store/records.ts';
 import { listTenants } from '../tenants/list-tenants.ts';
 import { jobForTenant } from '../tenants/tenant-job.ts';
 import { chainedEntries } from './chained-entries.ts';
@@ -8,7 +9,7 @@ import { resumeIntent } from './intents.ts';
 import { haveAllTenantsCompleted, redeemEntry } from './queue-entries.ts';
 import { awaitVerdict } from './reap-abandoned-runs.ts';
 import { type ExecutionReport, type Run, reportOf } from './reports.ts';
-import type { Services } from './services.ts';
+import { nameOf, type Services } from './services.ts';
 import { type Started, startRun } from './start-run.ts';
 import { defaultParams } from './triggered-runs.ts';
 
@@ -18,6 +19,7 @@ export type OnEnded = (report: ExecutionReport, wasAlreadyComplete: boolean) => 
 class ChainWalk {
   readonly reports: ExecutionReport[] = [];
   readonly unstarted: string[] = [];
+  readonly #followed = new Set<string>();
   readonly #services: Services;
   readonly #onEnded: OnEnded;
 
@@ -27,24 +29,28 @@ class ChainWalk {
   }
 
   async follow({ executionId, wasAlreadyComplete = false, ended }: Started): Promise<void> {
-    const { store, app, stopping, log } = this.#services;
+    const { store, app } = this.#services;
     await ended;
     const execution = (await store.executions.byId(executionId)) as Execution;
     const report = reportOf(execution, await store.executions.steps(executionId));
     this.reports.push(report);
+    this.#followed.add(nameOf(execution.key));
     this.#onEnded(report, wasAlreadyComplete);
     for (const link of execution.status === 'COMPLETED' ? chainedEntries(app, execution) : []) {
       const children = this.#children(execution, link, wasAlreadyComplete);
       for (;;) {
-        const next = await children.next().catch((error) => {
-          if (!(error instanceof DaybookError)) throw error;
-          if (!stopping.aborted) log.warn(`The chained job ${link.key.jobId} could not start: ${error.message}`);
-          this.unstarted.push(link.key.jobId);
-        });
+        const next = await children.next().catch((error) => this.#noteUnstarted(link.key, error));
         if (!next || next.done) break;
         await this.follow(next.value);
       }
     }
+  }
+
+  #noteUnstarted(key: JobKey, error: unknown): undefined {
+    if (!(error instanceof DaybookError)) throw error;
+    const { stopping, log } = this.#services;
+    if (!stopping.aborted) log.warn(`The chained job ${nameOf(key)} could not start: ${error.message}`);
+    if (!this.unstarted.includes(key.jobId)) this.unstarted.push(key.jobId);
   }
 
   async *#children(parent: Execution, link: NewEntry, isResuming: boolean): AsyncGenerator<Started> {
@@ -83,16 +89,23 @@ class ChainWalk {
 
   async *#resumed(link: NewEntry, seenTenants: ReadonlySet<string | undefined>): AsyncGenerator<Started> {
     const services = this.#services;
-    const { jobs, tenancy } = services.app;
-    if (link.scope === 'fanIn' && !(await haveAllTenantsCompleted(services, link))) return;
+    if (link.scope === 'fanIn') {
+      // Every tenant of the parent leads here.
+      if (this.#followed.has(nameOf(link.key)) || !(await haveAllTenantsCompleted(services, link))) return;
+    }
     const tenants = link.scope === 'fanOut' ? await listTenants(services) : [link.key.tenant];
     for (const tenant of tenants.filter((id) => !seenTenants.has(id))) {
       const key = { ...link.key, tenant };
-      const job = jobForTenant(jobs.get(key.jobId), tenant, tenancy);
-      const options = { params: () => defaultParams(job), areParamsGiven: false };
-      const started = await startRun(services, key, () => resumeIntent(services, job, key, link.businessDate, options));
+      const started = await this.#resume(key, link.businessDate).catch((error) => this.#noteUnstarted(key, error));
       if (started) yield started;
     }
+  }
+
+  async #resume(key: JobKey, businessDate: string): Promise<Started | undefined> {
+    const services = this.#services;
+    const job = jobForTenant(services.app.jobs.get(key.jobId), key.tenant, services.app.tenancy);
+    const options = { params: () => defaultParams(job), areParamsGiven: false };
+    return startRun(services, key, () => resumeIntent(services, job, key, businessDate, options));
   }
 }
 

@@ -26,6 +26,8 @@ export interface Services {
   readonly live: Map<string, LiveRun>;
   /** This process's runs whose verdicts could not be stored. */
   readonly givenUp: Set<string>;
+  /** The tenants whose migrations have failed in this process. */
+  readonly unmigratedTenants: Set<string>;
   /** Aborted when the engine begins to stop. */
   readonly stopping: AbortSignal;
   /** Shows other processes that an execution is alive, until the returned function is called. */

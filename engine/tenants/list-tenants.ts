@@ -1,10 +1,9 @@
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError, messageOf } from '../../adapters/errors/daybook-error.ts';
-import { suggestion } from '../../adapters/errors/suggest.ts';
 import { raw } from '../../adapters/sql/statement.ts';
 import type { Job } from '../jobs/job.ts';
 import type { Services } from '../runs/services.ts';
-import { isTenantId, TENANT_ID_RULE } from './tenancy.ts';
+import { isTenantId, refuseUnlisted, TENANT_ID_RULE } from './tenancy.ts';
 
 const MAX_TENANTS = 100_000;
 
@@ -13,14 +12,18 @@ export async function listTenants({ app, store }: Services): Promise<readonly st
   if (!source || 'ids' in source) return source?.ids ?? [];
   const options = { timeoutSeconds: app.settings.timeoutSeconds, readOnly: true };
   try {
-    const { rows } = await store.records.database.bookkeeping.use((connection) =>
-      connection.transaction(options, (tx) => tx.execute(raw(source.query), { maxRows: MAX_TENANTS + 1 })),
+    const { rows } = await store.records.retrying(() =>
+      store.records.database.bookkeeping.use((connection) =>
+        connection.transaction(options, (tx) => tx.execute(raw(source.query), { maxRows: MAX_TENANTS + 1 })),
+      ),
     );
     const ids = rows.map(([id]) => id ?? '');
     if (ids.length > MAX_TENANTS) throw new RangeError(`it returns more than ${MAX_TENANTS} rows`);
     if (!ids.every(isTenantId)) throw new RangeError(`it must return ids of ${TENANT_ID_RULE}`);
     return [...new Set(ids)];
-  } catch (cause) {
+  } catch (error) {
+    // The store words a failure as one of its own tables.
+    const cause = error instanceof DaybookError && error.code === codes.storeFailed ? error.cause : error;
     const text = `The tenants could not be listed by tenancy.registry.sql: ${messageOf(cause).replace(/\.$/, '')}.`;
     throw new DaybookError(codes.tenantsUnreadable, text, { place: app.config.placeOf('tenancy.registry.sql'), cause });
   }
@@ -35,10 +38,5 @@ export async function checkTenant(services: Services, job: Job, tenant: string |
   }
   if (!job.isPerTenant)
     throw new DaybookError(codes.badRequest, `${job.id} is not a perTenant job, so it takes no tenant.`);
-  const tenants = await listTenants(services);
-  if (!tenants.includes(tenant))
-    throw new DaybookError(
-      codes.unknownTenant,
-      `There is no tenant '${String(tenant).slice(0, 80)}'.${suggestion(String(tenant), tenants)}`,
-    );
+  refuseUnlisted(tenant, await listTenants(services));
 }

@@ -1,11 +1,18 @@
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
+import { suggestion } from '../../adapters/errors/suggest.ts';
 import type { Config } from '../config/config.ts';
 import { type DatasourceConfig, MAIN, tenantDatasource } from '../config/datasource-config.ts';
 
 export const TENANT_ID_RULE = "1 to 200 characters, without control characters, and not '*'";
 
 export const isTenantId = (id: string): boolean => /^\P{Cc}{1,200}$/u.test(id) && id.trim() !== '' && id !== '*';
+
+export function refuseUnlisted(tenant: string, tenants: readonly string[]): void {
+  if (tenants.includes(tenant)) return;
+  const text = `There is no tenant '${String(tenant).slice(0, 80)}'.${suggestion(String(tenant), tenants)}`;
+  throw new DaybookError(codes.unknownTenant, text);
+}
 
 /** Who the tenants are, and where their data is. */
 export class Tenancy {
@@ -36,6 +43,7 @@ export class Tenancy {
   datasourceOf(tenant: string): string {
     if (this.pooled.includes(tenant)) return tenantDatasource(tenant);
     if (!this.#isIsolated) return MAIN;
+    if (this.source && 'ids' in this.source) refuseUnlisted(tenant, this.source.ids);
     throw new DaybookError(
       codes.tenantWithoutPool,
       `Tenant '${tenant}' has no datasource, and tenancy.mode gives each its own. Declare tenancy.datasources.${tenant}.`,

@@ -2,15 +2,10 @@ import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { createApp, DATE, describeOn } from '../support/app.ts';
+import { filesIn } from '../support/docs.ts';
 
 const CLOSE = `job run ledger.close --business-date ${DATE}`;
 const PAGES = ['README.md', ...readdirSync('docs').flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []))];
-
-/** The code blocks of a page that start with a comment naming their file. */
-function filesIn(page) {
-  const blocks = readFileSync(page, 'utf8').matchAll(/```\w+\n(?:#|--) (\S+\.(?:yml|sql))\n(.*?)```/gs);
-  return Object.fromEntries([...blocks].map(([, path, text]) => [path, text]));
-}
 
 describeOn(['embedded', 'postgres'], 'the month-end close', (database) => {
   test('posts interest once, skips the overdrawn accounts, and can be run again', async () => {
