@@ -125,6 +125,22 @@ describeOn('postgres', 'a retry after a commit that was never answered', () => {
     expect([await app.balances(), await retries(app)]).toEqual([{ 1: 100 }, expected]);
   });
 
+  test.each([
+    ['a chunk', creditStep()],
+    ['a sql step', CREDIT_ALL],
+  ])('looks the commit up first, if the failed attempt at %s could not', async (_, step) => {
+    const { app, proxy, engine } = await behindProxy({ files, document: retried(step) });
+    await app.query(`create sequence lookups;
+      alter table tql_job_checkpoint add check (case when token is null then nextval('lookups') > 1 end)`);
+    if (step.chunk) once(proxy, 'loseAnswer', '"50"', 'commit');
+    else proxy.decide = (bytes) => void (bytes.includes('set last_key') && once(proxy, 'loseAnswer', 'commit'));
+    expect(stepLines(await engine.run('credit'))).toEqual(['credit COMPLETED 100']);
+    expect(await app.balances()).toEqual({ 1: 100 });
+    expect(await app.value("select message from tql_job_transition where event = 'retryStep'")).toContain(
+      'not known yet',
+    );
+  });
+
   test('leaves no gap in a sequence', async () => {
     const { app, proxy, engine } = await behindProxy({ document: retried({ id: 'number', sequence: 'invoice' }) });
     proxy.decide = (bytes) => void (bytes.includes('set last_key') && once(proxy, 'lose', 'commit'));
