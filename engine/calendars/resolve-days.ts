@@ -5,10 +5,12 @@ import { readHolidays } from '../../adapters/store/holidays.ts';
 import { isOutage } from '../../adapters/store/records.ts';
 import type { NamedCalendar } from '../../streams/calendar/calendar.ts';
 import { firingDayOf, judgeDay } from '../../streams/calendar/day-rules.ts';
+import { dateAt } from '../../streams/time/wall-clock.ts';
 import { type DayJudge, everyDayCounts } from '../../streams/timetable.ts';
 import { readIsoDate } from '../inputs/business-date.ts';
 import { type Job, scheduleOf } from '../jobs/job.ts';
 import { raiseAlerts, type Services } from '../runs/services.ts';
+import { zoneOf } from '../schedules/timetables.ts';
 
 /** Which days count for a job. */
 export interface Days {
@@ -24,28 +26,43 @@ export const EVERY_DAY: Days = { judge: everyDayCounts, firingDayOf: (date) => d
 // Jobs that fire together share one read of a table.
 const reading = new WeakMap<Services, Map<string, Promise<NamedCalendar>>>();
 
-async function readCalendar(services: Services, name: string, datasource: string): Promise<NamedCalendar> {
+const INSTANT = /^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)[.\d]*([+-]\d\d)(:\d\d)?$/;
+
+/** An instant that the database shows as a midnight was stored as that date. Any other falls on a day of the job's zone. */
+function dateOfCell(cell: string, zone: string): string | undefined {
+  const [, date, time, hours, minutes = ':00'] = INSTANT.exec(cell) ?? [];
+  if (time === undefined || time === '00:00:00') return readIsoDate(cell.split(/[ T]/)[0] ?? '')?.text;
+  const ms = Date.parse(`${date}T${time}${hours}${minutes}`);
+  return Number.isNaN(ms) ? undefined : dateAt(ms, zone);
+}
+
+async function readCalendar(
+  services: Services,
+  name: string,
+  datasource: string,
+  zone: string,
+): Promise<NamedCalendar> {
   const calendar = services.app.calendars.find(name);
   if (!calendar) throw new Error('no file under calendars/ declares it');
   if (!calendar.source) return calendar;
   const cells = await readHolidays(await services.datasources.database(datasource), calendar.source, name);
   const dates = cells.flatMap((cell) => {
     if (cell === null) return [];
-    const date = readIsoDate(cell.trim().split(/[ T]/)[0] ?? '');
+    const date = dateOfCell(cell.trim(), zone);
     if (!date) throw new Error(`its table holds '${cell.slice(0, 40)}', which is not a date`);
-    return date.text;
+    return date;
   });
   return { ...calendar, holidays: new Set(dates) };
 }
 
-function sharedRead(services: Services, name: string, datasource: string): Promise<NamedCalendar> {
+function sharedRead(services: Services, name: string, datasource: string, zone: string): Promise<NamedCalendar> {
   const underWay = reading.get(services) ?? new Map();
   reading.set(services, underWay);
-  const key = `${datasource}/${name}`;
+  const key = `${datasource}/${name} ${zone}`;
   if (!underWay.has(key))
     underWay.set(
       key,
-      readCalendar(services, name, datasource).finally(() => underWay.delete(key)),
+      readCalendar(services, name, datasource, zone).finally(() => underWay.delete(key)),
     );
   return underWay.get(key);
 }
@@ -59,7 +76,7 @@ export async function resolveDays(services: Services, job: Job): Promise<Days> {
   const calendars: NamedCalendar[] = [];
   for (const name of schedule.calendars) {
     try {
-      calendars.push(await sharedRead(services, name, datasource));
+      calendars.push(await sharedRead(services, name, datasource, zoneOf(services.app, job)));
     } catch (error) {
       // With `main` away nothing can run anyway, and the calendar is asked again when it is back.
       if (isOutage(error)) await services.store.cluster.now();

@@ -2,7 +2,7 @@ import type { Pause } from '../../adapters/store/schedules.ts';
 import { dateAt } from '../../streams/time/wall-clock.ts';
 import { type FilteredDay, firingsAfter } from '../../streams/timetable.ts';
 import { resolveDays } from '../calendars/resolve-days.ts';
-import { describeTrigger, type Job } from '../jobs/job.ts';
+import { describeTrigger, type Job, scheduleOf } from '../jobs/job.ts';
 import { instant } from '../runs/reports.ts';
 import { keyOfJob, type Services } from '../runs/services.ts';
 import { timetableOf, zoneOf } from './timetables.ts';
@@ -34,6 +34,8 @@ export interface Upcoming {
   readonly pausedAncestor: (PauseReport & { readonly jobId: string }) | null;
   /** How many of its firings are due and have yet to start. */
   readonly waiting: number;
+  /** Another scheduler starts it or its root, at times that no document gives. */
+  readonly isTimedElsewhere: boolean;
   /** Those of its root, for a chained job. */
   readonly firings: readonly UpcomingFiring[];
 }
@@ -79,6 +81,8 @@ export async function upcomingFirings(services: Services, jobs: readonly Job[], 
   return Promise.all(
     jobs.map(async (job) => {
       const pause = states.get(job.id)?.pause;
+      const root = app.jobs.rootOf(job);
+      const schedule = scheduleOf(root);
       return {
         jobId: job.id,
         trigger: describeTrigger(job.trigger),
@@ -86,7 +90,8 @@ export async function upcomingFirings(services: Services, jobs: readonly Job[], 
         paused: pause ? reportPause(pause) : null,
         pausedAncestor: pausedAncestorOf(job),
         waiting: queued.has(job.id) ? await store.queue.count(keyOfJob(services, job.id)) : 0,
-        firings: await nextOf(services, app.jobs.rootOf(job), nowMs, count),
+        isTimedElsewhere: schedule !== undefined && schedule.times === undefined,
+        firings: await nextOf(services, root, nowMs, count),
       };
     }),
   );

@@ -20,10 +20,11 @@ function filteredLines(days: readonly { readonly date: string; readonly reason: 
   });
 }
 
-function notesOn({ paused, pausedAncestor, waiting }: Upcoming): string[] {
+function notesOn({ paused, pausedAncestor, waiting, isTimedElsewhere }: Upcoming): string[] {
   return [
     ...(paused ? [describePause(paused)] : []),
     ...(pausedAncestor ? [`follows ${pausedAncestor.jobId}, ${describePause(pausedAncestor)}`] : []),
+    ...(isTimedElsewhere ? ['another scheduler decides when'] : []),
     ...(waiting > 0 ? [`${waiting} waiting`] : []),
   ];
 }
@@ -38,7 +39,7 @@ export function formatUpcoming(job: Upcoming): string {
   return [
     heading,
     ...notesOn(job).map((note) => `  ${note}`),
-    ...(lines.length > 0 ? lines : ['  No firing is coming.']),
+    ...(lines.length > 0 || job.isTimedElsewhere ? lines : ['  No firing is coming.']),
   ].join('\n');
 }
 

@@ -75,7 +75,10 @@ export async function serve(flags: ServeFlags): Promise<void> {
   });
   try {
     for (const { node } of runtimes) await node.start();
-    const apps = runtimes.map(({ app }) => `${app.settings.appName} (${app.jobs.runnable.length} jobs)`);
+    const apps = runtimes.map(({ app }) => {
+      const { length } = app.jobs.runnable;
+      return `${app.settings.appName} (${length} ${length === 1 ? 'job' : 'jobs'})`;
+    });
     log.info({ url }, `Serving ${apps.join(', ')}. Health: ${url}/_tesseraql/health`);
     await interrupted;
   } catch (error) {

@@ -52,6 +52,21 @@ describeOn('postgres', 'job run and calendars', () => {
     expect(await app.standing()).toEqual([]);
   });
 
+  test.for([
+    ['Asia/Tokyo', "'2100-03-03 00:00+09'"],
+    ['Pacific/Honolulu', "'2100-03-03 23:30-10'"],
+    ['Pacific/Honolulu', "'2100-03-03'"],
+  ])('in %s, a holiday stored as the instant %s closes the day that it names', async ([timezone, instant]) => {
+    const app = await createOperatedApp(
+      { close: daily({ calendar: 'listed', timezone }) },
+      {
+        sql: `create table holiday (day timestamptz, calendar text); insert into holiday values (${instant}, 'listed')`,
+      },
+    );
+    const dates = await (await app.engine()).backfill('close', { from: '2100-03-02', to: '2100-03-04', dryRun: true });
+    expect(dates.map(({ outcome }) => outcome)).toEqual(['due', 'filtered', 'due']);
+  });
+
   test("the default business date is today in the job's zone, or in its root's", async () => {
     // 26 hours apart, so that their dates always differ.
     const [east, west] = ['Pacific/Kiritimati', 'Etc/GMT+12'];

@@ -58,6 +58,11 @@ describeOn('postgres', 'job next', () => {
     expect((await engine.next('fifth')).waiting).toBe(0);
   });
 
+  test('a job that another scheduler times is not said to have no firings', async () => {
+    const app = await createOperatedApp({ close: { trigger: { schedule: { external: true } } } });
+    expect((await app.cli('job next close')).stdout).toBe('close: external\n  another scheduler decides when\n');
+  });
+
   test('an unusable calendar is warned of, and raises no alert', async () => {
     const app = await createOperatedApp({ close: daily({ calendar: 'listed' }) }, { clock });
     const { firings } = await (await app.engine()).next('close', { count: 2 });
