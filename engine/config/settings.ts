@@ -69,6 +69,9 @@ function timezone(config: Config): string | undefined {
 function retention(config: Config): Settings['retention'] {
   const [sweepKey, jobsKey] = ['tesseraql.retention.sweep', 'tesseraql.retention.jobs'];
   if (config.text(sweepKey) === undefined && config.text(jobsKey) === undefined) return undefined;
+  // A bare number is seconds, and whoever writes 90 here means days. What is removed does not come back.
+  const [bare] = /^[1-9]\d{0,3}$/.exec(config.text(jobsKey)?.trim() ?? '') ?? [];
+  if (bare) throw config.error(codes.badDuration, jobsKey, 'needs a unit, such as 90d: without one it is seconds');
   return { sweepMs: interval(config, sweepKey, HOUR), jobsMs: config.duration(jobsKey, 90 * DAY) };
 }
 
