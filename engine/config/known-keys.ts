@@ -27,7 +27,7 @@ const NOTIFICATIONS: KeyTree = {
   alerts: leaves('channel checkInterval'),
   channels: {
     '*': leaves(
-      'type userOptOut host port transport username password allowInsecureAuth trustStore from to subject template ' +
+      'type userOptOut host port transport username password allowInsecureAuth startTls trustStore from to subject template ' +
         'maxAttachmentBytes url secret credential connectTimeout requestTimeout title body',
     ),
   },
