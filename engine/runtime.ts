@@ -17,7 +17,7 @@ import { findExecution } from './runs/intents.ts';
 import { reapAbandoned } from './runs/reap-abandoned-runs.ts';
 import { type ExecutionSummary, type Progress, summarise, type Transition } from './runs/reports.ts';
 import { type EndedReport, RequestedRuns } from './runs/requested-runs.ts';
-import { keyOfJob } from './runs/services.ts';
+import { keyOfJob, nameOf } from './runs/services.ts';
 import { type PauseReport, reportPause, type Upcoming, upcomingFirings } from './schedules/upcoming.ts';
 import { Workplace } from './workplace.ts';
 
@@ -43,6 +43,13 @@ function processUser(): string {
   }
 }
 
+/** Other verdicts reach whoever asked for the run. A reaped run may have nobody left to tell. */
+function warnOfReap(log: Logger, { event, executionId, jobId, tenant, businessDate, message }: Transition): void {
+  if (event !== 'reap') return;
+  const name = nameOf({ jobId, tenant: tenant ?? undefined });
+  log.warn(`Execution ${executionId} of ${name} for ${businessDate} is now FAILED: ${message}`);
+}
+
 /** One app in one process. It reads the app at once, and opens its databases when something needs them. */
 export class Runtime {
   readonly app: App;
@@ -54,7 +61,8 @@ export class Runtime {
   readonly ended$: Observable<EndedReport>;
   readonly #workplace: Workplace;
 
-  constructor(options: EngineOptions) {
+  /** `callerLogsTransitions` keeps a reap from being logged twice. */
+  constructor(options: EngineOptions, { callerLogsTransitions = false } = {}) {
     const ended = new Subject<EndedReport>();
     this.app = loadApp(options);
     this.#workplace = new Workplace(this.app, options.logger ?? stderrWarnings);
@@ -63,6 +71,8 @@ export class Runtime {
     this.transitions$ = this.#workplace.transitions.asObservable();
     this.progress$ = this.#workplace.progress.asObservable();
     this.ended$ = ended.asObservable();
+    if (!callerLogsTransitions)
+      this.transitions$.subscribe((transition) => warnOfReap(this.#workplace.log, transition));
   }
 
   /** Connects to `main` and creates Daybook's tables there. */

@@ -58,6 +58,7 @@ export async function describeExecution(services: Services, execution: Execution
     executionId: execution.id,
     jobId: execution.key.jobId,
     tenant: report.tenant,
+    businessDate: execution.businessDate,
     at: instant(atMs),
     ...change,
     stepId: stepId ?? null,

@@ -15,7 +15,12 @@ export async function endsWithin(limitMs: number | undefined, work: Promise<unkn
 export async function drain(services: Services, underWay: ReadonlySet<Promise<unknown>>): Promise<void> {
   const warn = (error: unknown): void => services.log.warn(`While stopping: ${messageOf(error)}`);
   const asked = [...services.live].map(([id, run]) => {
-    const recorded = writeTransition(services, { id, key: run.key }, 'RUNNING', 'drain');
+    const recorded = writeTransition(
+      services,
+      { id, key: run.key, businessDate: run.businessDate },
+      'RUNNING',
+      'drain',
+    );
     run.send('drain');
     return recorded.catch(warn);
   });

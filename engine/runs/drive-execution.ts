@@ -109,7 +109,11 @@ export async function driveExecution(
   const actor = createActor(machine, {
     input: { steps: job.steps.map(({ id }) => id).filter((id) => !results.has(id)) },
   });
-  services.live.set(execution.id, { key: execution.key, send: (type) => actor.send({ type }) });
+  services.live.set(execution.id, {
+    key: execution.key,
+    businessDate: execution.businessDate,
+    send: (type) => actor.send({ type }),
+  });
   try {
     const ended = toPromise(actor.start());
     actor.send({ type: 'start' });

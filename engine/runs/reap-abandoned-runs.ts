@@ -4,7 +4,7 @@ import { DaybookError, messageOf } from '../../adapters/errors/daybook-error.ts'
 import { hasExited } from '../../adapters/liveness/process-identity.ts';
 import type { Execution } from '../../adapters/store/executions.ts';
 import { judgeLiveness, type Liveness } from './judge-liveness.ts';
-import { nameOf, refuseWhenStopping, type Services, writeTransition } from './services.ts';
+import { refuseWhenStopping, type Services, writeTransition } from './services.ts';
 import { settleCheckpoints } from './settle-checkpoints.ts';
 
 export const HEARTBEAT_RETRY_MS = 500;
@@ -35,7 +35,6 @@ export async function reap(
   if (!(await writeTransition(services, run, 'RUNNING', 'reap', { message, lastHeartbeatMs }))) return;
   services.live.get(run.id)?.send('reap');
   services.givenUp.delete(run.id);
-  services.log.warn(`Execution ${run.id} of ${nameOf(run.key)} is now FAILED: its owner, ${run.ownerNode}, ${reason}.`);
   try {
     const homes = await services.datasources.checkpointHomes(run.datasource);
     for (const home of homes) await home.endSessionsOf(run.id);

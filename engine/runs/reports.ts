@@ -9,6 +9,7 @@ export interface Transition {
   readonly executionId: string;
   readonly jobId: string;
   readonly tenant: string | null;
+  readonly businessDate: string;
   readonly at: string;
   readonly event: LifecycleEvent;
   readonly from: Phase;

@@ -2,6 +2,7 @@ import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import type { Statement } from '../../adapters/sql/statement.ts';
 import type { NewAlert } from '../../adapters/store/alerts.ts';
+import type { Execution } from '../../adapters/store/executions.ts';
 import type { JobKey } from '../../adapters/store/records.ts';
 import type { Store } from '../../adapters/store/store.ts';
 import type { TransitionWrite } from '../../adapters/store/transitions.ts';
@@ -14,6 +15,7 @@ import type { Progress, Transition } from './reports.ts';
 /** An execution whose actor is in this process. */
 export interface LiveRun {
   readonly key: JobKey;
+  readonly businessDate: string;
   send(event: 'cancel' | 'drain' | 'reap'): void;
 }
 
@@ -54,7 +56,8 @@ export function refuseWhenStopping({ stopping }: Pick<Services, 'stopping'>): vo
 }
 
 /** A job, and its tenant if it has one, for a message. */
-export const nameOf = ({ jobId, tenant }: JobKey): string => (tenant === undefined ? jobId : `${jobId} [${tenant}]`);
+export const nameOf = ({ jobId, tenant }: Omit<JobKey, 'app'>): string =>
+  tenant === undefined ? jobId : `${jobId} [${tenant}]`;
 
 /** Stores alerts, and logs those that no node has raised before. */
 export async function raiseAlerts(
@@ -67,20 +70,23 @@ export async function raiseAlerts(
   for (const { code, message } of isQuiet ? [] : raised) log.warn(`${code}: ${message}`);
 }
 
-function failureAlert({ store }: Services, executionId: string, key: JobKey, error: string | undefined): Statement {
+type ExecutionName = Pick<Execution, 'id' | 'key' | 'businessDate'>;
+
+function failureAlert({ store }: Services, execution: ExecutionName, error: string | undefined): Statement {
+  const { id: executionId, key, businessDate } = execution;
   return store.alerts.raising(key.app, {
     source: 'ops.jobFailure',
     code: codes.runFailed,
     subject: [executionId],
-    message: `Execution ${executionId} of ${nameOf(key)} failed: ${error}`,
-    payload: { jobId: key.jobId, executionId, app: key.app, tenant: key.tenant, error },
+    message: `Execution ${executionId} of ${nameOf(key)} for ${businessDate} failed: ${error}`,
+    payload: { jobId: key.jobId, executionId, app: key.app, tenant: key.tenant, businessDate, error },
   });
 }
 
 /** Stores the transition that the machine gives for `event`. False if another came first. */
 export async function writeTransition(
   services: Services,
-  execution: { readonly id: string; readonly key: JobKey },
+  execution: ExecutionName,
   from: Phase,
   event: LifecycleEvent,
   details: TransitionDetails = {},
@@ -89,7 +95,7 @@ export async function writeTransition(
   if (!change) return false;
   const node = services.app.settings.nodeId;
   const message = details.message && services.app.config.redact(details.message);
-  const alerts = change.to === 'FAILED' ? [failureAlert(services, execution.id, execution.key, message)] : [];
+  const alerts = change.to === 'FAILED' ? [failureAlert(services, execution, message)] : [];
   const atMs = await services.store.transitions.write({
     ...details,
     ...change,
@@ -104,6 +110,7 @@ export async function writeTransition(
     executionId: execution.id,
     jobId: execution.key.jobId,
     tenant: execution.key.tenant ?? null,
+    businessDate: execution.businessDate,
     at,
     ...change,
     stepId: details.step?.id ?? null,

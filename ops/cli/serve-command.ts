@@ -28,20 +28,20 @@ async function openLog(isJson: boolean): Promise<Logger> {
   );
 }
 
-function logTransition(log: Logger, { executionId, jobId, tenant, event, to, stepId, message }: Transition): void {
-  // The reaper says what it has done itself.
-  if ((to === 'RUNNING' && event !== 'start' && event !== 'retryStep') || event === 'reap') return;
+function logTransition(log: Logger, transition: Transition): void {
+  const { executionId, jobId, tenant, businessDate, event, to, stepId, message } = transition;
+  if (to === 'RUNNING' && event !== 'start' && event !== 'retryStep') return;
   const what = event === 'retryStep' ? `step '${stepId}' failed` : event === 'start' ? 'started' : to;
   const level = to === 'FAILED' ? 'error' : event === 'retryStep' ? 'warn' : 'info';
-  const text = `Execution ${executionId}: ${jobId}${tenant === null ? '' : ` [${tenant}]`} ${what}${message ? ` — ${message}` : ''}`;
-  log[level]({ executionId, jobId, tenant: tenant ?? undefined, status: to }, text);
+  const text = `Execution ${executionId}: ${jobId}${tenant === null ? '' : ` [${tenant}]`} ${what} for ${businessDate}${message ? ` — ${message}` : ''}`;
+  log[level]({ executionId, jobId, tenant: tenant ?? undefined, businessDate, status: to }, text);
 }
 
 function loadRuntime(flags: ServeFlags, app: string, rootLog: Logger): Runtime {
   // The app's name is known only once it has been read.
   let log = rootLog;
   const logger = { info: (message: string) => log.info(message), warn: (message: string) => log.warn(message) };
-  const runtime = new Runtime({ ...engineOptions({ ...flags, app }), logger });
+  const runtime = new Runtime({ ...engineOptions({ ...flags, app }), logger }, { callerLogsTransitions: true });
   log = rootLog.child({ app: runtime.app.settings.appName });
   runtime.transitions$.subscribe((transition) => logTransition(log, transition));
   return runtime;

@@ -11,13 +11,13 @@ describeOn('postgres', 'alerts', () => {
   test('a run that fails under the command stores ops.jobFailure', async () => {
     const app = await createOperatedApp({ close: failing });
     expect((await app.cli('alerts')).stdout).toBe('No alerts.\n');
-    const { id, exitMessage } = JSON.parse((await app.cli('job run close --json')).stdout);
+    const { id, businessDate, exitMessage } = JSON.parse((await app.cli('job run close --json')).stdout);
     expect(JSON.parse((await app.cli('alerts --json')).stdout)).toEqual([
       {
         source: 'ops.jobFailure',
         code: 'TQL-OPS-7003',
-        message: `Execution ${id} of close failed: ${exitMessage}`,
-        payload: { jobId: 'close', executionId: id, app: 'ledger', error: exitMessage },
+        message: `Execution ${id} of close for ${businessDate} failed: ${exitMessage}`,
+        payload: { jobId: 'close', executionId: id, app: 'ledger', businessDate, error: exitMessage },
         isStanding: false,
         raisedAt: expect.stringMatching(/Z$/),
       },

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { createApp, describeOn } from '../support/app.ts';
-import { createCreditApp } from '../support/credit-app.ts';
+import { createApp, DATE, describeOn } from '../support/app.ts';
+import { createCreditApp, RUN } from '../support/credit-app.ts';
 import { queryServer } from '../support/databases.ts';
 import { startNode, until } from '../support/processes.ts';
 import { startPostgres } from '../support/servers/postgres.ts';
@@ -10,6 +10,36 @@ import { createScheduledApp, loggingJob, serve, setClock } from '../support/serv
 
 const EVERY_SECOND = { trigger: { schedule: { cron: '* * * * * ?' } } };
 const said = (node, pattern) => until(() => node.logs().find(({ msg }) => pattern.test(msg)));
+
+const failures = (node) => node.logs().filter(({ msg }) => /FAILED|4212/.test(msg));
+const REAPED = {
+  level: 50,
+  app: 'ledger',
+  jobId: 'credit',
+  status: 'FAILED',
+  msg: expect.stringContaining('TQL-BATCH-4212'),
+};
+
+/** An app with a RUNNING execution whose process has been killed. */
+async function withDeadRun() {
+  const app = await createCreditApp({});
+  const account = await app.block(45);
+  const owner = app.start(RUN);
+  await account.met();
+  owner.kill('SIGKILL');
+  await owner.ended;
+  await account.release();
+  return { app, executionId: await app.value('select execution_id from tql_job_execution') };
+}
+
+describeOn('postgres', 'a command other than serve', () => {
+  test('says once on stderr that it has reaped a run', async () => {
+    const { app, executionId } = await withDeadRun();
+    expect((await app.cli('job history')).stderr).toMatch(
+      new RegExp(`^Execution ${executionId} of credit for ${DATE} is now FAILED: TQL-BATCH-4212.*\n$`),
+    );
+  });
+});
 
 describeOn(['postgres', 'embedded'], 'daybook serve', (database) => {
   test('migrates, fires, logs JSON, answers health checks, and exits 0 on SIGTERM', async () => {
@@ -101,6 +131,55 @@ describeOn('postgres', 'daybook serve', () => {
     const [, command] = /To resume: daybook (.*)/.exec(await app.value('select message from tql_alert'));
     expect((await app.cli(command)).code).toBe(0);
     expect(await app.balances()).toEqual({ 1: 100 });
+  });
+
+  test('tells caught-up runs apart by their business dates, in its log and in their alerts', async () => {
+    const app = await createScheduledApp(
+      { close: { trigger: { schedule: { cron: '0 0 2 * * ?', catchUp: 'all' } } } },
+      { clock: '2031-03-03 20:00Z', sql: 'alter table log add check (day is null)' },
+    );
+    await (await app.node()).stop();
+    await setClock(app, '2031-03-05 12:00Z');
+    const node = await serve(app);
+    await said(node, /close FAILED for 2031-03-05/);
+    const records = node.logs().filter(({ executionId }) => executionId);
+    expect(records.map(({ businessDate, status }) => `${businessDate} ${status}`)).toEqual([
+      '2031-03-04 RUNNING',
+      '2031-03-04 FAILED',
+      '2031-03-05 RUNNING',
+      '2031-03-05 FAILED',
+    ]);
+    const alerts = await app.query(
+      "select message, payload from tql_alert where code = 'TQL-OPS-7003' order by raised_at",
+    );
+    expect(alerts.map(([message, payload]) => [message, JSON.parse(payload).businessDate])).toEqual(
+      ['2031-03-04', '2031-03-05'].map((date) => [expect.stringContaining(`of close for ${date} failed`), date]),
+    );
+  });
+
+  test('logs a run that it reaps once, as a record of that run', async () => {
+    const { app, executionId } = await withDeadRun();
+    const node = await serve(app);
+    await said(node, /FAILED/);
+    node.kill('SIGTERM');
+    await node.ended;
+    expect(failures(node)).toMatchObject([{ ...REAPED, executionId, businessDate: DATE }]);
+  });
+
+  test('logs a run that its shutdown cuts off once, as a record of that run', async () => {
+    const app = await createCreditApp({
+      config: { shutdown: { timeout: '100ms' } },
+      document: { trigger: { schedule: { cron: '0 0 2 * * ?', timezone: 'UTC' } } },
+    });
+    await setClock(app, '2031-03-04 01:00Z');
+    const node = await serve(app);
+    const account = await app.block(45);
+    await setClock(app, '2031-03-04 02:00Z');
+    await account.met();
+    node.kill('SIGTERM');
+    await node.ended;
+    const executionId = await app.value('select execution_id from tql_job_execution');
+    expect(failures(node)).toMatchObject([{ ...REAPED, executionId, businessDate: '2031-03-04' }]);
   });
 
   test('rides out a crash of its database, and loses no firing', async () => {

@@ -17,10 +17,9 @@ describeOn('postgres', 'a firing of a perTenant job', () => {
     await app.refuse('close:acme', 'close:globex');
     await fireNightly(app, { nodes: 2 });
     expect(await app.settled(3)).toEqual(['close acme FAILED', 'close globex FAILED', 'close initech COMPLETED']);
-    expect((await app.alerts()).map((alert) => /close \[(\w+)\] failed/.exec(alert)?.[1]).sort()).toEqual([
-      'acme',
-      'globex',
-    ]);
+    expect((await app.alerts()).map((alert) => /close \[(\w+)\] for [\d-]{10} failed/.exec(alert)?.[1]).sort()).toEqual(
+      ['acme', 'globex'],
+    );
   });
 
   test('fails a tenant that lacks its datasource or cannot reach it, and runs the others', async () => {
