@@ -11,6 +11,8 @@ export interface SkipId {
 
 export interface NewSkip extends SkipId {
   readonly executionId: string;
+  /** The chunk's `key` at the time, which `rowKey` is a value of. */
+  readonly keyColumn: string;
   readonly rowKey: string;
   readonly message: string;
 }
@@ -43,6 +45,7 @@ export class Skips {
       partition_number: skip.partition,
       row_position: skip.position,
       execution_id: skip.executionId,
+      key_column: skip.keyColumn,
       row_key: storable(skip.rowKey),
       message: storable(skip.message),
       created_at: this.#records.database.dialect.now,
@@ -86,6 +89,7 @@ export class Skips {
       partition: Number(fields.partition_number),
       position: Number(fields.row_position),
       executionId: String(fields.execution_id),
+      keyColumn: String(fields.key_column),
       rowKey: fields.row_key ?? '',
       message: String(fields.message),
       atMs: Number(fields.at_ms),

@@ -1,7 +1,9 @@
+import { codes } from '../../adapters/errors/codes.ts';
+import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import type { Checkpoints } from '../../adapters/store/checkpoints.ts';
 import type { Executions } from '../../adapters/store/executions.ts';
 import type { Skip } from '../../adapters/store/skips.ts';
-import { isChunk } from '../jobs/job.ts';
+import { type ChunkWork, isChunk, type Step } from '../jobs/job.ts';
 import type { PassedOver } from './plan-resumption.ts';
 import type { RunRequest } from './run-request.ts';
 import type { Services } from './services.ts';
@@ -11,6 +13,17 @@ async function wasCutShort(executions: Executions, skips: readonly Skip[]): Prom
   for (const id of new Set(skips.flatMap(({ writtenBy }) => writtenBy ?? [])))
     if ((await executions.byId(id))?.status !== 'COMPLETED') return true;
   return false;
+}
+
+/** Skipped rows are found again by their keys. The same values in another column are other rows. */
+function refuseChangedKey({ id, work: { key }, place }: Step<ChunkWork>, skips: readonly Skip[]): void {
+  const former = skips.find(({ writtenBy, keyColumn }) => writtenBy === undefined && keyColumn !== key)?.keyColumn;
+  if (former === undefined) return;
+  throw new DaybookError(
+    codes.badRequest,
+    `Step '${id}' recorded its skipped rows by the key '${former}', and its key is now '${key}', so it could write the wrong rows. Set key: ${former} until they are written.`,
+    { place },
+  );
 }
 
 /**
@@ -28,8 +41,10 @@ export async function planSkippedOnly(
 
   const taken = new Set<string>();
   let firstMended = Infinity;
-  for (const { id, number, work } of job.steps.filter(isChunk)) {
+  for (const step of job.steps.filter(isChunk)) {
+    const { id, number, work } = step;
     const skips = await progress.skips.ofStep(lineageId, id, { unwritten: false });
+    refuseChangedKey(step, skips);
     const hasUnwritten = skips.some(({ writtenBy }) => writtenBy === undefined);
     if (hasUnwritten || (await wasCutShort(executions, skips))) firstMended = Math.min(firstMended, number);
     if (!hasUnwritten) continue;

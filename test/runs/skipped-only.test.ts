@@ -98,6 +98,24 @@ describeOn('postgres', 'job rerun --skipped-only', () => {
     expect(await app.balances()).toEqual({ 1: 100 });
   });
 
+  test.each([
+    ['a query', (options) => [creditStep({ ...options, reader: { sql: { file: 'all-accounts.sql' } } })]],
+    ['a spool', spooledCredit],
+  ])('is refused before any step while the key of %s is another column', async (_, steps) => {
+    const files = { 'batch/all-accounts.sql': 'select id, id + 1 as number from account order by id' };
+    const { app, first } = await afterSkips(steps(SKIP), { files });
+    app.write(withFiles('credit', { pipeline: steps({ ...SKIP, key: 'number' }) }));
+    expect(await app.cli(`job rerun ${first.id} --skipped-only`)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("by the key 'id', and its key is now 'number'"),
+    });
+    expect([(await app.history()).length, await app.balances()]).toEqual([1, { 0: 3, 1: 97 }]);
+
+    app.write(withFiles('credit', { pipeline: steps(SKIP) }));
+    expect((await app.cli(`job rerun ${first.id} --skipped-only`)).code).toBe(0);
+    expect(await app.balances()).toEqual({ 1: 100 });
+  });
+
   test('is refused with --restart, after a newer run, and for an unfinished one', async () => {
     const { app, engine, first } = await afterSkips();
     await expect(engine.rerun(first.id, { skippedOnly, restart: true })).rejects.toThrow('cannot be combined');

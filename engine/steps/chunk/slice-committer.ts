@@ -130,6 +130,7 @@ export class SliceCommitter {
         partition: held.partition,
         position: from.written + from.skipped + row + 1,
         executionId: held.ownerId,
+        keyColumn: step.work.key,
         rowKey: String(rows[row]?.[keyIndex]),
         message,
       }),
