@@ -3,6 +3,7 @@ import { identifierOf, isSignificant, keywordOf, type Token, topLevel } from './
 // What a statement does, as far as its words tell. Each function takes the tokens of one statement.
 
 const WRITING_VERBS: ReadonlySet<string> = new Set(['insert', 'update', 'delete', 'merge']);
+const ROW_LIMITS: ReadonlySet<string> = new Set(['limit', 'offset', 'fetch']);
 
 function keywords(tokens: readonly Token[]): string[] {
   return tokens.filter(isSignificant).map(keywordOf);
@@ -22,6 +23,16 @@ export function changesRows(tokens: readonly Token[]): boolean {
 export function hasTopLevel(tokens: readonly Token[], ...phrase: string[]): boolean {
   const words = keywords(topLevel(tokens));
   return words.some((_, start) => phrase.every((word, i) => words[start + i] === word));
+}
+
+/** The word that starts the `limit`, `offset` or `fetch` clause of an ordered query, if it has one. */
+export function rowLimitOf(tokens: readonly Token[]): Token | undefined {
+  const outer = topLevel(tokens);
+  const words = outer.map(keywordOf);
+  // Before the `order by`, or after a dot, these words may be names of columns.
+  const by = words.findLastIndex((word, i) => word === 'by' && words[i - 1] === 'order');
+  if (by < 0) return undefined;
+  return outer.find((_, i) => i > by && words[i - 1] !== '.' && ROW_LIMITS.has(words[i] ?? ''));
 }
 
 export function controlsTransaction(tokens: readonly Token[]): boolean {

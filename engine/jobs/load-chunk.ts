@@ -1,6 +1,13 @@
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
-import { changesRows, controlsTransaction, hasTopLevel, locksRows, nameAt } from '../../adapters/sql/classify.ts';
+import {
+  changesRows,
+  controlsTransaction,
+  hasTopLevel,
+  locksRows,
+  nameAt,
+  rowLimitOf,
+} from '../../adapters/sql/classify.ts';
 import { isSignificant, keywordOf, type Token, topLevel } from '../../adapters/sql/lexer.ts';
 import type { Site } from '../app/site.ts';
 import { type Shape, shapeOf } from '../expressions/context-shape.ts';
@@ -77,6 +84,17 @@ function lintReader(
   }
 }
 
+/** Each range runs the reader anew, when rows that others have written may have left it and moved its window. */
+function refuseRowLimit({ file, statements }: Template, { findings }: Site): void {
+  const clause = rowLimitOf(statements.at(-1) ?? []);
+  if (!clause) return;
+  findings.error(
+    codes.badChunk,
+    `Each partition runs the reader again, so its '${clause.text}' could select other rows each time. Remove it, or read the query through a query-spool step.`,
+    placeOf(file, clause),
+  );
+}
+
 function loadSpoolReader(path: string, scope: StepScope, site: Site): ChunkWork['reader'] | undefined {
   const [, spoolStep = ''] = /^steps\.([^.]+)\.spool$/.exec(path.trim()) ?? [];
   const steps = scope.context.get('steps');
@@ -126,6 +144,7 @@ export function loadChunk(
 
   const isResumable = reader !== undefined && ('spoolStep' in reader || bindsCheckpoint(reader));
   if (reader && 'template' in reader) lintReader(reader.template, key, isResumable, isIdempotent, site);
+  if (reader && 'template' in reader && chunk.partitions > 1) refuseRowLimit(reader.template, site);
   if (writer) site.attempt(() => refuseTransactionControl(writer.template.file, writer.template.statements));
   if (!reader || !writer) return undefined;
   const skipLimit = onError === 'skip' ? chunk.skipLimit : undefined;

@@ -1,7 +1,7 @@
-import { expect, test } from 'vitest';
-import { DATE, describeOn, job } from '../support/app.ts';
+import { describe, expect, test } from 'vitest';
+import { createApp, DATE, describeOn, job } from '../support/app.ts';
 import { createCreditApp, creditStep, spooledCredit } from '../support/credit-app.ts';
-import { chunk, createPipeline, stepLines } from '../support/pipeline.ts';
+import { chunk, createPipeline, stepLines, withFiles } from '../support/pipeline.ts';
 import { until } from '../support/processes.ts';
 
 const run = async (app, options) => (await app.engine()).run('credit', { businessDate: DATE, ...options });
@@ -129,5 +129,29 @@ describeOn('postgres', 'partitions', () => {
     const reader = 'select n as id\nfrom generate_series(1, 20) n\nwhere missing\norder by 1';
     const { run } = await createPipeline([chunk('copy', reader, 'select 1', { partitions: 2 })]);
     expect((await run()).exitMessage).toContain('close-1.sql:3');
+  });
+});
+
+describe('the reader of a chunk with partitions', () => {
+  const lint = async (reader, partitions) => {
+    const pipeline = [{ ...chunk('copy', reader, 'select 1', { partitions }), idempotent: true }];
+    return (await createApp({ files: withFiles('close', { pipeline }) })).cli('lint');
+  };
+
+  test.each(['limit 10', 'OFFSET 10', 'fetch first 10 rows only', '/*%if params.n != null */ limit 10 /*%end*/'])(
+    'may not end in %s',
+    async (clause) => {
+      const { code, stdout } = await lint(`select id from account order by id\n${clause}`, 2);
+      expect(code).not.toBe(0);
+      expect(stdout).toMatch(/^batch\/close-1\.sql:2:\d+: error TQL-BATCH-4206: Each partition runs the reader again/);
+    },
+  );
+
+  test.each([
+    ['a column of that name', 'select id, 1 as offset from account a order by id, a.limit', 2],
+    ['a limit in a subquery', 'select id, (select rate from rates limit 1) from account order by id', 2],
+    ['a limit, if there is one partition', 'select id from account order by id limit 10', 1],
+  ])('may have %s', async (_, reader, partitions) => {
+    expect((await lint(reader, partitions)).code).toBe(0);
   });
 });
