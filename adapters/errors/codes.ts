@@ -143,7 +143,10 @@ export const catalogue = {
   deadlineMissed: ['TQL-OPS-7004', 'No run had completed by `sla.completeBy` (an alert)'],
   runTooLong: ['TQL-OPS-7005', 'An execution is running for longer than `sla.runningLongerThan` (an alert)'],
   runInterrupted: ['TQL-OPS-7006', 'A node that shut down stopped a run that nobody was waiting for (an alert)'],
-  calendarUnusable: ['TQL-OPS-9009', "A job's calendar cannot be resolved, so it fires every day (a standing alert)"],
+  calendarUnusable: [
+    'TQL-OPS-9009',
+    "A job's calendar cannot be resolved, so it fires every day, or its holidays are misfiled (a standing alert)",
+  ],
 } as const;
 
 type Catalogue = typeof catalogue;

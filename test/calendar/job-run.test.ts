@@ -52,6 +52,32 @@ describeOn('postgres', 'job run and calendars', () => {
     expect(await app.standing()).toEqual([]);
   });
 
+  test.for(['Listed', ' listed '])(
+    "holidays filed under '%s' raise an alert until they are spelt like the calendar",
+    async (name) => {
+      const app = await createOperatedApp(
+        { close: daily({ calendar: 'listed' }) },
+        { sql: `create table holiday (day date, calendar text); insert into holiday values ('2100-03-02', '${name}')` },
+      );
+      expect((await runOn(app, '2100-03-02')).stderr).toContain(`no row for 'listed', but has for '${name}'`);
+      expect(await app.standing()).toEqual(['TQL-OPS-9009']);
+      expect((await runOn(app, '2100-03-06')).stdout).toMatch(/^Filtered: 2100-03-06 is a Saturday/);
+      await app.query("update holiday set calendar = 'listed'");
+      expect([(await runOn(app, '2100-03-02')).code, await app.standing()]).toEqual([3, []]);
+    },
+  );
+
+  test('a calendar that has no rows in a shared table has no holidays, and keeps its weekend', async () => {
+    const app = await createOperatedApp(
+      { close: daily({ calendar: 'listed' }) },
+      {
+        sql: "create table holiday (day date, calendar text); insert into holiday values ('2100-03-02', 'other'), ('2100-03-02', null)",
+      },
+    );
+    expect(await runOn(app, '2100-03-02')).toMatchObject({ code: 0, stderr: '' });
+    expect((await runOn(app, '2100-03-06')).code).toBe(3);
+  });
+
   test.for([
     ['Asia/Tokyo', "'2100-03-03 00:00+09'"],
     ['Pacific/Honolulu', "'2100-03-03 23:30-10'"],
