@@ -1,19 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { StepOutcome } from '../../machines/execution.ts';
 import type { Step } from '../jobs/job.ts';
+import { hearsOfStop } from './hear-of-stop.ts';
 import type { StepRun } from './step-run.ts';
 
 const LONGEST_DOUBLING_MS = 600_000;
 const GLANCE_MS = 50;
 const ASK_STORE_MS = 1000;
-
-/** Tells the machine of a cancel or reap from another process, and says whether the step is to stop. */
-async function hearsOfStop(run: StepRun): Promise<boolean> {
-  const execution = await run.services.store.executions.byId(run.execution.id).catch(() => undefined);
-  if (execution && execution.status !== 'RUNNING') run.tell('reap');
-  else if (execution?.isCancelRequested) run.tell('cancel');
-  return execution !== undefined && (execution.status !== 'RUNNING' || execution.isCancelRequested);
-}
 
 /** Waits before an attempt that follows a failure. False if the run is to stop instead. */
 export async function backOff(run: StepRun, { id, retry }: Step): Promise<boolean> {
