@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { guard, insertInto, type Statement, sql } from '../sql/statement.ts';
 import type { Purpose } from './executions.ts';
 import { date, type Fields, instantAt, type JobKey, keyColumns, keyOf, matchesKey, type Records } from './records.ts';
+import { isPlaceHeld } from './waiters.ts';
 
 /** `fanOut` stands for a run for each tenant; `fanIn` for one run, once its parent has completed for all tenants. */
 export type Scope = 'one' | 'fanOut' | 'fanIn';
@@ -31,6 +32,8 @@ export interface Entry extends NewEntry {
 export interface FrontEntry extends Entry {
   readonly isFirst: boolean;
   readonly isJobRunning: boolean;
+  /** A caller is waiting for the job's next turn. */
+  readonly hasWaiter: boolean;
 }
 
 function toEntry(fields: Fields): Entry {
@@ -116,7 +119,9 @@ export class Queue {
   async front(app: string): Promise<FrontEntry[]> {
     const entries = await this.#records.select(sql`
       select ${this.#columns}, (select count(*) from tql_job_execution e where e.status = 'RUNNING'
-          and e.app_name = q.app_name and e.job_id = q.job_id and e.tenant_id = q.tenant_id) as running
+          and e.app_name = q.app_name and e.job_id = q.job_id and e.tenant_id = q.tenant_id) as running,
+        (select count(*) from tql_job_waiter w where ${isPlaceHeld(this.#records)}
+          and w.app_name = q.app_name and w.job_id = q.job_id and w.tenant_id = q.tenant_id) as waiters
       from (select a.*, row_number() over (partition by job_id, tenant_id order by due_time, ordinal) as place
         from tql_job_queue a where app_name = ${app}) q
       where place <= 2 order by due_time, ordinal`);
@@ -124,6 +129,7 @@ export class Queue {
       ...toEntry(fields),
       isFirst: fields.place === '1',
       isJobRunning: fields.running !== '0',
+      hasWaiter: fields.waiters !== '0',
     }));
   }
 

@@ -10,6 +10,7 @@ import { Schedules } from './schedules.ts';
 import { Spools } from './spools.ts';
 import { engineTables, progressTables } from './tables.ts';
 import { Transitions } from './transitions.ts';
+import { Waiters } from './waiters.ts';
 
 /** Daybook's tables on `main`. */
 export interface Store {
@@ -19,6 +20,7 @@ export interface Store {
   readonly spools: Spools;
   readonly schedules: Schedules;
   readonly queue: Queue;
+  readonly waiters: Waiters;
   readonly alerts: Alerts;
   readonly cluster: Cluster;
   readonly retention: Retention;
@@ -35,6 +37,7 @@ export async function openStore(main: Database): Promise<Store> {
     spools,
     schedules: new Schedules(records),
     queue: new Queue(records),
+    waiters: new Waiters(records),
     alerts: new Alerts(records),
     cluster: new Cluster(records),
     retention: new Retention(records, spools),

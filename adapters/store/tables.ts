@@ -95,6 +95,12 @@ export const engineTables: Component = {
       'create index tql_queue_by_job on tql_job_queue (app_name, job_id, business_date)',
       'create index tql_queue_by_source on tql_job_queue (source_id)',
       table(
+        'tql_job_waiter',
+        `waiter_id ${ID} not null primary key`,
+        JOB_KEY,
+        `waiting_since ${instant} not null, renewed_at ${instant} not null`,
+      ),
+      table(
         'tql_job_schedule',
         `app_name ${NAME} not null, job_id ${NAME} not null, signature varchar(64)`,
         `registered_at ${instant} not null, settled_until ${instant} not null`,

@@ -37,7 +37,7 @@ export class Dispatcher {
           this.#take(entry, false, () =>
             skipEntry(this.#services, entry, "The tenant's previous run is still waiting its turn."),
           );
-      } else if (!(waits && entry.isJobRunning)) {
+      } else if (!(waits && (entry.isJobRunning || entry.hasWaiter))) {
         const takesTurn = hasTenant && !(isSkippable && entry.isJobRunning);
         if (!(takesTurn && this.#jobsWithTenantRun.has(job.id)))
           this.#take(entry, takesTurn, () => redeemEntry(this.#services, entry, { isUnattended: true }));

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { thisProcess } from '../../adapters/liveness/process-identity.ts';
 import type { Execution } from '../../adapters/store/executions.ts';
 import type { JobKey } from '../../adapters/store/records.ts';
@@ -6,11 +7,14 @@ import type { NewExecution, StepRecord } from '../../adapters/store/transitions.
 import type { Job } from '../jobs/job.ts';
 import type { StartedExecution } from '../steps/step-run.ts';
 import { driveExecution } from './drive-execution.ts';
+import { PlaceInLine } from './place-in-line.ts';
 import type { PassedOver } from './plan-resumption.ts';
 import { planRun, type RunPlan } from './plan-run.ts';
 import { awaitVerdict, isStillRunning } from './reap-abandoned-runs.ts';
 import type { Intent, Occasion, RunRequest } from './run-request.ts';
 import { refuseWhenStopping, type Services, writeTransition } from './services.ts';
+
+const LINE_POLL_MS = 200;
 
 /** An execution that is on record. */
 export interface Started {
@@ -60,6 +64,8 @@ export async function recordUnrun(
 }
 
 const waitsItsTurn = ({ job, waits }: RunRequest): boolean => waits === true || job.overlap === 'queue';
+
+const stillRunning = ({ id, ownerNode }: Execution): string => `Execution ${id} is still running on ${ownerNode}.`;
 
 /** The live run that a request has to give way to. Abandoned ones are reaped on the way. */
 async function findRival(
@@ -127,6 +133,20 @@ export async function startRun(
   key: JobKey,
   decide: () => Promise<Intent>,
 ): Promise<Started | undefined> {
+  const place = new PlaceInLine(services, key);
+  try {
+    return await startInTurn(services, key, decide, place);
+  } finally {
+    place.leave();
+  }
+}
+
+async function startInTurn(
+  services: Services,
+  key: JobKey,
+  decide: () => Promise<Intent>,
+  place: PlaceInLine,
+): Promise<Started | undefined> {
   const { executions } = services.store;
   for (;;) {
     refuseWhenStopping(services);
@@ -136,12 +156,13 @@ export async function startRun(
     if ('complete' in intent) return { executionId: intent.complete.id, wasAlreadyComplete: true };
 
     const rival = await findRival(services, intent, running);
-    if (rival) {
-      const stillRunning = `Execution ${rival.id} is still running on ${rival.ownerNode}.`;
-      if (!waitsItsTurn(intent)) return recordUnrun(services, intent, 'overlap', stillRunning);
+    if (rival && !waitsItsTurn(intent)) return recordUnrun(services, intent, 'overlap', stillRunning(rival));
+    if (rival || (waitsItsTurn(intent) && (await place.isBehindAnother()))) {
       if (intent.isUnattended) return undefined;
-      services.log.info(`${stillRunning} Waiting for it to end.`);
-      await awaitVerdict(services, rival.id);
+      // A run that has a claim has its place in the queue.
+      if (!intent.claim) await place.take();
+      if (rival) services.log.info(`${stillRunning(rival)} Waiting for it to end.`);
+      await (rival ? awaitVerdict(services, rival.id) : sleep(LINE_POLL_MS));
       continue;
     }
     // A run that was going a moment ago may have completed.

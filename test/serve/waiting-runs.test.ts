@@ -62,6 +62,54 @@ describeOn('postgres', 'a run by hand under overlap: queue', () => {
     expect((await Promise.all([first, second])).map(({ status }) => status)).toEqual(['COMPLETED', 'COMPLETED']);
     expect(await app.ran()).toEqual(['close 2031-03-04', 'close 2031-03-05']);
   });
+
+  /** A node that is held up in the run for the 4th, with those for the 5th and 6th queued behind it. */
+  async function behindQueue() {
+    const app = await createScheduledApp({ close: { ...DAILY, overlap: 'queue' } }, START);
+    await app.node();
+    const gate = await holdLock(app.url, 'lock table log');
+    for (const day of ['04', '05', '06']) await fireOn(app, day);
+    await gate.met();
+    const wait = async (date) => {
+      const command = app.start(`job run close --business-date ${date}`);
+      await until(() => command.stderr.includes('Waiting for it to end'));
+      return command;
+    };
+    return { app, gate, wait };
+  }
+  const QUEUED = ['close 2031-03-04', 'close 2031-03-05', 'close 2031-03-06'];
+
+  test('gets the next turn, ahead of queued firings and of commands that came later', async () => {
+    const { app, gate, wait } = await behindQueue();
+    const commands = [await wait('2031-01-01'), await wait('2031-01-02')];
+    await until(() => app.value("select 1 from tql_job_waiter having min(renewed_at - waiting_since) > '6 s'"));
+    await gate.release();
+    expect(await Promise.all(commands.map(({ ended }) => ended))).toMatchObject([{ code: 0 }, { code: 0 }]);
+    await ranCount(app, 5);
+    expect(await app.ran()).toEqual(QUEUED.toSpliced(1, 0, 'close 2031-01-01', 'close 2031-01-02'));
+    expect(await app.query('table tql_job_waiter')).toEqual([]);
+  });
+
+  test('gives up its place when it is interrupted', async () => {
+    const { app, gate, wait } = await behindQueue();
+    const command = await wait('2031-01-01');
+    command.kill('SIGINT');
+    await command.ended;
+    expect(await app.query('table tql_job_waiter')).toEqual([]);
+    await gate.release();
+    await ranCount(app, 3);
+    expect(await app.ran()).toEqual(QUEUED);
+  });
+
+  test('does not block the queue if it is killed while it waits', async () => {
+    const { app, gate, wait } = await behindQueue();
+    const command = await wait('2031-01-01');
+    command.kill('SIGKILL');
+    await command.ended;
+    await gate.release();
+    await ranCount(app, 3);
+    expect(await app.ran()).toEqual(QUEUED);
+  });
 });
 
 describeOn('postgres', 'a chained run', () => {
