@@ -31,11 +31,14 @@ function subjectLine(subject: string): string {
 /** The mail as MIME. */
 export async function compose({ id, from, to, subject, body, isHtml, attachment }: Mail): Promise<Buffer> {
   const { default: MailComposer } = await import('nodemailer/lib/mail-composer');
+  const { encodeWord } = await import('nodemailer/lib/mime-funcs');
+  const line = subjectLine(subject);
   const composer = new MailComposer({
     messageId: `<${id.replace(/[^\w-]/g, '_')}@${from.address.split('@')[1]}>`,
     from,
     to: [...to],
-    subject: subjectLine(subject),
+    // nodemailer passes on what looks like an encoded word, which a reader would decode, line breaks and all.
+    subject: line.includes('=?') ? encodeWord(line, 'B', 52) : line,
     // Keeps out-of-office replies away.
     headers: { 'Auto-Submitted': 'auto-generated' },
     // An empty body would be left out, and an attachment would take its place.

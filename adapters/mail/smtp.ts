@@ -90,6 +90,7 @@ export async function submit(
     ignoreTLS: server.tls === 'none',
     tls: server.trusted === undefined ? {} : { ca: server.trusted },
     greetingTimeout: requestTimeoutMs,
+    socketCloseTimeout: 0,
   });
 
   let fail: (reason: unknown) => void = () => {};
@@ -103,8 +104,10 @@ export async function submit(
   socket.on('error', fail);
   connection.on('error', fail);
 
+  let isHandedOver = false;
   async function converse(): Promise<Refusal[]> {
     await new Promise((resolve) => socket.once('connect', resolve));
+    isHandedOver = true;
     await new Promise((resolve, reject) => connection.connect((error) => (error ? reject(error) : resolve(true))));
     clearTimeout(connecting);
     await logIn(connection, server);
@@ -126,6 +129,7 @@ export async function submit(
     clearTimeout(answering);
     signal.removeEventListener('abort', abort);
     connection.close();
-    socket.destroy();
+    // nodemailer closes the TLS layer if there is one. Destroying the socket under a handshake can crash Node.
+    if (!isHandedOver) socket.destroy();
   }
 }

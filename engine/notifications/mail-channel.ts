@@ -64,8 +64,14 @@ export class MailChannel implements Channel {
     const server = readSmtpServer(this.#section, this.#folder);
     const reached = this.#reached.get(id) ?? [];
     const to = [...new Set(mail.to.map(({ address }) => address))].filter((address) => !reached.includes(address));
+    const envelope = { from: mail.from.address, to };
     const refusals =
-      to.length > 0 ? await submit(server, { from: mail.from.address, to }, await compose(mail), signal) : [];
+      to.length === 0
+        ? []
+        : await submit(server, envelope, await compose(mail), signal).catch((error: unknown) => {
+            if (reached.length === 0 || !(error instanceof DaybookError)) throw error;
+            throw new DaybookError(error.code, `${error.text} All but ${to.join(', ')} have it already.`);
+          });
     this.#reached.delete(id);
     const [first] = refusals;
     if (!first) return { kind: 'sent' };

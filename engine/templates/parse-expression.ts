@@ -181,10 +181,7 @@ export class ExpressionParser {
   }
 
   #primary(): Expression {
-    for (const [start, construct, advice] of FOREIGN) {
-      const found = this.#match(start);
-      if (found) throw unsupported(`${construct} ${found}`, this.#place, advice);
-    }
+    this.#refuseForeign();
     if (this.take('(')) return this.#closedBy(')');
     if (this.take("'")) return this.#quoted("'");
     const digits = this.#match(NUMBER);
@@ -225,6 +222,7 @@ export class ExpressionParser {
   }
 
   #name(): string {
+    this.#refuseForeign();
     const name = this.#match(NAME) ?? this.#fail('a name');
     if (!this.take('(')) return name;
     const property = new Map([
@@ -282,6 +280,13 @@ export class ExpressionParser {
     const reference: FragmentReference = { kind: 'fragment', file: other, selector, positional, named, place };
     this.#source.references.push(reference);
     return reference;
+  }
+
+  #refuseForeign(): void {
+    for (const [start, construct, advice] of FOREIGN) {
+      const found = this.#match(start);
+      if (found) throw unsupported(`${construct} ${found}`, this.#place, advice);
+    }
   }
 
   #closedBy(symbol: string): Expression {
