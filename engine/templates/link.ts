@@ -95,7 +95,7 @@ export class Linker {
     const paths = [...new Set(bases.map((base) => posix.join(base, file)))];
     const path = paths.find((candidate) => isAppFile(folder, candidate));
     if (path !== undefined) return this.read(folder, path);
-    const builtIn = BUILT_IN_FILES.get(file);
+    const builtIn = BUILT_IN_FILES.get(file.toLowerCase());
     if (builtIn !== undefined) return this.#sources.get(file) ?? this.parse(builtIn, { file }, true, true);
     const hint = file.startsWith('tql/') ? suggestion(file, BUILT_IN_FILES.keys()) : '';
     throw notFound(`There is no template '${name}' inside the app, as ${paths.join(' or ')}.${hint}`, place);

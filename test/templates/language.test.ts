@@ -136,6 +136,10 @@ describe('fragments', () => {
     expect(page).not.toMatch(/\sth:|<th:/);
   });
 
+  test('that are built in are found from a file whose extension is in capitals', () => {
+    expect(render({ 'A.HTML': '<p th:replace="~{tql/email/hc-email :: hcSeparator}"></p>' })).toMatch(/^<hr /);
+  });
+
   test("that are built in give way to the app's own file", () => {
     const own = { 'templates/tql/email/hc-email.html': '<u th:fragment="hcText(text)" th:text="${text}"></u>' };
     expect(render({ 'a.html': '<p th:replace="~{tql/email/hc-email :: hcText(1)}"></p>', ...own })).toBe('<u>1</u>');
