@@ -15,13 +15,14 @@ export interface DatasourceSettings {
   readonly pool: PoolSettings;
 }
 
-/** One datasource. Steps and Daybook's own bookkeeping have a pool each, so neither queues behind the other. */
+/** One datasource. Steps, routes and Daybook's own bookkeeping have a pool each, so none queues behind another. */
 export class Database {
   readonly name: string;
   readonly dialect: Dialect;
   readonly driver: Driver;
   readonly settings: DriverSettings;
   readonly steps: Pool;
+  readonly routes: Pool;
   readonly bookkeeping: Pool;
   readonly #key: string;
 
@@ -36,6 +37,7 @@ export class Database {
     this.driver = driver;
     this.settings = settings.driver;
     this.steps = new Pool(() => this.#connect(), settings.pool);
+    this.routes = new Pool(() => this.#connect(), settings.pool);
     this.bookkeeping = new Pool(() => this.#connect(), { ...settings.pool, size: BOOKKEEPING_CONNECTIONS });
   }
 
@@ -45,7 +47,7 @@ export class Database {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.steps.close(), this.bookkeeping.close()]);
+    await Promise.all([this.steps.close(), this.routes.close(), this.bookkeeping.close()]);
     await this.driver.close();
   }
 

@@ -5,7 +5,7 @@ export type FailureKind =
   | 'duplicate'
   /** The connection is gone, so a commit that was under way may or may not have happened. */
   | 'connection'
-  /** It lost a deadlock, a lock wait or a serialization check, and may well succeed another time. */
+  /** It lost a deadlock, a lock wait or a serialization check, or its plan was stale, and may well succeed another time. */
   | 'contention'
   | 'timeout'
   | 'privilege'
@@ -25,6 +25,9 @@ export class DatabaseFailure extends Error {
   offset: number | undefined;
   /** Which of the rows that were passed failed. Absent when it was the commit. */
   row: number | undefined;
+  /** The kind of constraint that the data broke, other than a unique key, and the name of any. */
+  violation: 'foreignKey' | 'notNull' | 'check' | undefined;
+  constraint: string | undefined;
 
   constructor(kind: FailureKind, message: string, cause?: unknown) {
     super(message, { cause });

@@ -1,6 +1,6 @@
 import type { SqlSyntax } from '../sql/lexer.ts';
 import type { Statement, StatementShape } from '../sql/statement.ts';
-import type { Cell, RowBatch } from '../values/value.ts';
+import type { Cell, RowBatch, ScalarType } from '../values/value.ts';
 import type { DatabaseFailure } from './failure.ts';
 
 // What the engine and the store ask of a database. Every method fails with a DatabaseFailure.
@@ -15,6 +15,8 @@ export interface TransactionOptions {
   /** Marks the transaction, so that `Connection.endSessions` can find it. */
   readonly label?: string;
   readonly readOnly?: boolean;
+  /** It need not reach the disk before a later transaction does, since it can be done again. */
+  readonly isRepeatable?: boolean;
 }
 
 export interface ExecuteOptions {
@@ -29,6 +31,8 @@ export interface Transaction {
   execute(statement: Statement, options?: ExecuteOptions): Promise<Result>;
   /** Runs Daybook's own statements, in order. */
   run(statements: readonly Statement[]): Promise<Result[]>;
+  /** Likewise, but last, in the commit's own round trip. */
+  runLast(statements: readonly Statement[]): void;
 }
 
 /** The statements that a writer runs for one row. Rows that render alike share one of these. */
@@ -94,7 +98,23 @@ export interface Driver {
   withLock<T>(name: string, work: () => Promise<T>): Promise<T>;
   /** Present where locks held by the process, not heartbeats, show that a run is alive. */
   readonly presence?: Presence;
+  /** Present where the database can tell of commits to the outbox. */
+  readonly signals?: Signals;
   close(): Promise<void>;
+}
+
+export interface Listener {
+  /** `probe` is present for a signal that `Signals.probe` has sent. */
+  onSignal(probe: string | undefined): void;
+  /** The listener hears nothing more. */
+  onLost(cause: unknown): void;
+}
+
+export interface Signals {
+  /** Opens a connection of its own, and returns what closes it. */
+  listen(schema: string, listener: Listener): Promise<() => Promise<void>>;
+  /** Sends a signal from any other connection, to learn whether a listener still hears. */
+  probe(token: string): Statement;
 }
 
 export interface Presence {
@@ -121,6 +141,22 @@ export interface EmbeddedSettings {
 
 export type DriverSettings = ServerSettings | EmbeddedSettings;
 
+/** How events pass from `tql_outbox_event` to `tql_event`. */
+export interface RelayDialect {
+  /** DDL that follows those tables. */
+  readonly ddl: readonly string[];
+  /** Makes relays take turns, until the transaction ends. */
+  readonly lock: Statement;
+  /** Moves and numbers the first `limit` committed events, and selects how many there were. */
+  move(limit: number): Statement;
+}
+
+/** The values of one column, for many rows. */
+export interface ColumnCells {
+  readonly type: ScalarType;
+  readonly cells: readonly Cell[];
+}
+
 /** What differs between databases in the text of SQL. Loading one loads no driver. */
 export interface Dialect {
   readonly name: string;
@@ -137,15 +173,30 @@ export interface Dialect {
     readonly instant: string;
     readonly localTimestamp: string;
     readonly boolean: string;
+    readonly uuid: string;
+    /** A number that each inserted row is given, higher than any before. */
+    readonly identity: string;
+    /** Follows a text type, so that values compare byte by byte. */
+    readonly bytewise: string;
   };
   /** The database's clock. */
   readonly now: Statement;
   /** When the server last started. */
   readonly startedAt: Statement;
+  plusMs(instant: Statement, ms: Statement | number): Statement;
   epochMs(instant: Statement): Statement;
   limit(select: Statement, rows: number): Statement;
   /** Does nothing where a row with the same key exists. */
   unlessPresent(insert: Statement): Statement;
+  /** A table called `given` of these rows, in their order. */
+  given(columns: Readonly<Record<string, ColumnCells>>): Statement;
+  /** Holds where a column has one of these values. The text is the same however many there are. */
+  among(column: string, values: ColumnCells): Statement;
+  /** Between these two, tables are read by their indexes, even those that fill faster than statistics follow. */
+  readonly byIndex: { readonly on: Statement; readonly off: Statement };
+  /** DDL for an index that need not hold the rows whose last column is null. */
+  sparseIndex(name: string, table: string, columns: readonly string[]): string;
+  readonly relay: RelayDialect;
   /** Selects the quoted name of the current schema. */
   readonly currentSchema: Statement;
   /** Selects the names of the tables in the current schema. */

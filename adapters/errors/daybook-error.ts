@@ -9,6 +9,7 @@ export interface Place {
 
 export interface ErrorDetails {
   readonly fields?: readonly { readonly field: string; readonly code: string; readonly message: string }[];
+  readonly conflict?: { readonly step: string; readonly expectedRows: number; readonly actualRows: number };
 }
 
 export function formatPlace({ file, line, column }: Place): string {

@@ -12,11 +12,13 @@ import type {
 import { type Statement, sql } from '../sql/statement.ts';
 import type { RowBatch } from '../values/value.ts';
 import { readCursor } from './cursor.ts';
-import { Flight } from './flight.ts';
+import { Flight, type Parsed } from './flight.ts';
+import { KeptStatements } from './kept-statements.ts';
 import { PostgresRowSender } from './row-sender.ts';
 import { applicationName, type Session } from './session.ts';
 import { settleTypes } from './settle-types.ts';
 import { locate, ownStatement } from './statement-text.ts';
+import type { Answer, SendOptions } from './wire.ts';
 
 const BOOKKEEPING: TransactionOptions = { timeoutSeconds: 30 };
 const ANSWER_GRACE_SECONDS = 10;
@@ -26,9 +28,15 @@ const columnName = (name: string): string => (/^[a-z_]\w*$/i.test(name) ? name :
 
 export class PostgresConnection implements Connection {
   readonly #session: Session;
+  readonly #kept: KeptStatements;
+  /** Users' frequent statements with their settled types, by their parts. */
+  #settled = new WeakMap<readonly string[], Parsed>();
+  /** The start of a transaction that has yet to be sent. It leaves with the first statement. */
+  #opening: Flight | undefined;
 
   constructor(session: Session) {
     this.#session = session;
+    this.#kept = new KeptStatements(session);
   }
 
   get isBroken(): boolean {
@@ -36,18 +44,16 @@ export class PostgresConnection implements Connection {
   }
 
   async commit(statements: readonly Statement[], options = BOOKKEEPING): Promise<Result[]> {
-    const flight = this.#session.begin(options, 'isolation level read committed');
-    const opening = flight.executions;
-    for (const statement of statements) flight.query(ownStatement(statement), statement.cells);
+    this.#opening = this.#session.begin(options, 'isolation level read committed');
     // A peer that stays silent for longer than the statements may take is not going to answer.
     const patience = options.timeoutSeconds && options.timeoutSeconds + ANSWER_GRACE_SECONDS;
     const { results, finished, failure } = await this.#within(
       patience,
       () => void this.close(),
-      this.#session.wire.send([flight.commands(['commit'])]),
+      this.#send(this.#ownFlight(statements).commands(['commit'])),
     );
-    if (!failure) return results.slice(opening, -1);
-    failure.statement = finished - opening;
+    if (!failure) return results.slice(0, -1);
+    failure.statement = finished;
     await this.#session.rollBack();
     throw failure;
   }
@@ -55,17 +61,20 @@ export class PostgresConnection implements Connection {
   async transaction<T>(options: TransactionOptions, work: (tx: Transaction) => Promise<T>): Promise<T> {
     const { wire } = this.#session;
     try {
-      await wire.results(this.#session.begin(options));
+      this.#opening = this.#session.begin(options);
+      const last: Statement[] = [];
       const outcome = await work({
         execute: (statement, executeOptions) => this.#execute(statement, executeOptions),
-        run: (statements) =>
-          wire.results(statements.reduce((flight, own) => flight.query(ownStatement(own), own.cells), new Flight())),
+        run: (statements) => this.#results(this.#ownFlight(statements)),
+        runLast: (statements) => void last.push(...statements),
       });
       // COMMIT of a failed transaction would roll back and report success.
-      if (wire.client.getTransactionStatus() !== 'T') throw new DatabaseFailure('other', 'the transaction was aborted');
-      await wire.results(new Flight().commands(['commit']));
+      if (!this.#opening && wire.client.getTransactionStatus() !== 'T')
+        throw new DatabaseFailure('other', 'the transaction was aborted');
+      await this.#results(this.#ownFlight(last).commands(['commit']));
       return outcome;
     } finally {
+      this.#opening = undefined;
       await this.#session.rollBack();
     }
   }
@@ -134,16 +143,48 @@ export class PostgresConnection implements Connection {
     return this.#session.wire.close();
   }
 
+  #ownFlight(statements: readonly Statement[]): Flight {
+    return statements.reduce((flight, own) => this.#append(flight, own, ownStatement(own)), new Flight());
+  }
+
+  #append(flight: Flight, { cells, isFrequent }: Statement, parsed: Parsed, maxRows = 0): Flight {
+    return isFrequent ? this.#kept.query(flight, parsed, cells, maxRows) : flight.query(parsed, cells, maxRows);
+  }
+
+  async #send(flight: Flight, options?: SendOptions): Promise<Answer> {
+    const opening = this.#opening;
+    this.#opening = undefined;
+    const { results, finished, failure } = await this.#session.wire.send(opening ? [opening, flight] : [flight], options);
+    if (failure) {
+      this.#kept.doubt();
+      this.#settled = new WeakMap();
+    }
+    const skipped = opening?.executions ?? 0;
+    return { results: results.slice(skipped), finished: finished - skipped, failure };
+  }
+
+  async #results(flight: Flight, options?: SendOptions): Promise<Result[]> {
+    const { results, failure } = await this.#send(flight, options);
+    if (failure) throw failure;
+    return results;
+  }
+
+  async #settle(statement: Statement, keys: ExecuteOptions['keys']): Promise<Parsed> {
+    // Describing may wait for a lock, so the transaction's time limit has to be in force.
+    if (this.#opening) await this.#results(new Flight());
+    const suffix = keys ? `\nreturning ${keys.map(columnName).join(', ')}` : '';
+    const parsed = await settleTypes(this.#session.wire, statement, '', suffix);
+    if (statement.isFrequent) this.#settled.set(statement.parts, parsed);
+    return parsed;
+  }
+
   async #execute(statement: Statement, { maxRows, keys }: ExecuteOptions = {}): Promise<Result> {
-    const { wire } = this.#session;
-    const parsed = await settleTypes(wire, statement, '', keys ? `\nreturning ${keys.map(columnName).join(', ')}` : '');
+    const parsed = this.#settled.get(statement.parts) ?? (await this.#settle(statement, keys));
     // A statement that is cut short never reports how many rows it changed, so only a query is.
     const stopAfter = /\b(?:insert|update|delete|merge)\b/i.test(parsed.text) ? 0 : (maxRows ?? 0);
     try {
-      const [result] = await wire.results(new Flight().query(parsed, statement.cells, stopAfter), {
-        keepRows: maxRows,
-      });
-      return result as Result;
+      const flight = this.#append(new Flight(), statement, parsed, stopAfter);
+      return (await this.#results(flight, { keepRows: maxRows }))[0] as Result;
     } catch (error) {
       throw locate(error, statement);
     }

@@ -5,19 +5,21 @@ import { raw, sql } from '../sql/statement.ts';
 import { allowsPlainText, clientConfig } from './client-config.ts';
 import { PostgresConnection } from './connection.ts';
 import { Session } from './session.ts';
+import { postgresSignals } from './signals.ts';
 
 const LOCK_RETRY_MS = 50;
 
 export function openServerDriver(settings: ServerSettings): Driver {
   const config = clientConfig(settings);
 
-  async function connect(): Promise<Connection> {
-    const session = await Session.open(config, false).catch((error) => {
+  const withConfig = <T>(open: (accepted: typeof config) => Promise<T>): Promise<T> =>
+    open(config).catch((error) => {
       if (!allowsPlainText(settings.url) || !messageOf(error).includes('does not support SSL')) throw error;
-      return Session.open({ ...config, ssl: false }, false);
+      return open({ ...config, ssl: false });
     });
-    return new PostgresConnection(session);
-  }
+
+  const connect = async (): Promise<Connection> =>
+    new PostgresConnection(await withConfig((accepted) => Session.open(accepted, false)));
 
   // The lock lasts for a transaction on a connection of its own, which works behind a pooler too. Neither the
   // holder nor a waiter keeps a snapshot, for `create index concurrently` would wait for that forever.
@@ -46,6 +48,7 @@ export function openServerDriver(settings: ServerSettings): Driver {
     address: `${config.host || 'localhost'}:${config.port ?? 5432}/${config.database ?? ''}`,
     connect,
     withLock,
+    signals: postgresSignals(withConfig),
     close: async () => {},
   };
 }

@@ -65,9 +65,13 @@ export class Flight {
 
   /** Parses and runs a statement once. Stops after `maxRows` rows, unless that is 0. */
   query(statement: Parsed, cells: readonly Cell[], maxRows = 0): this {
-    this.parse('', statement).#bind('', cells, 0, cells.length);
+    return this.parse('', statement).queryPrepared('', cells, maxRows);
+  }
+
+  queryPrepared(name: string, cells: readonly Cell[], maxRows = 0): this {
+    this.#bind(name, cells, 0, cells.length);
     this.executions += 1;
-    return this.#append(DESCRIBE_PORTAL).#append(serialize.execute({ rows: maxRows }));
+    return this.#append(DESCRIBE_PORTAL).#append(maxRows === 0 ? EXECUTE_ALL : serialize.execute({ rows: maxRows }));
   }
 
   commands(texts: readonly string[]): this {

@@ -66,12 +66,13 @@ export class Session {
   }
 
   /** A flight that starts a transaction. */
-  begin({ timeoutSeconds, label, readOnly }: TransactionOptions, mode = ''): Flight {
+  begin({ timeoutSeconds, label, readOnly, isRepeatable }: TransactionOptions, mode = ''): Flight {
     return new Flight().commands([
       `begin ${mode}${readOnly ? ' read only' : ''}`,
       ...this.#settings,
       ...(this.isShared ? [] : [`set local statement_timeout = ${Math.ceil(timeoutSeconds * 1000)}`]),
       ...(label === undefined ? [] : [`set local ${labelling(label)}`]),
+      ...(isRepeatable && !this.isShared ? ['set local synchronous_commit = off'] : []),
     ]);
   }
 

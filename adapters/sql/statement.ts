@@ -11,6 +11,8 @@ export interface Statement extends StatementShape {
   readonly cells: readonly Cell[];
   /** A guard must change exactly one row. Otherwise it fails, and so does its transaction. */
   readonly isGuard?: boolean;
+  /** It runs often with the same text, so a connection may keep it prepared. */
+  readonly isFrequent?: boolean;
 }
 
 type Insert = Statement | Exact | string | number | boolean | null | undefined;
@@ -51,6 +53,10 @@ export function joined(inserts: readonly Insert[], separator = ', '): Statement 
 
 export function guard(statement: Statement): Statement {
   return { ...statement, isGuard: true };
+}
+
+export function frequent(statement: Statement): Statement {
+  return { ...statement, isFrequent: true };
 }
 
 export function insertInto(table: string, row: Readonly<Record<string, Insert>>): Statement {

@@ -12,19 +12,19 @@ type Versions = ReadonlyMap<string, number> | undefined;
 
 const OTHER_SCHEMA = 'Give Daybook a schema of its own: create one, and add `?currentSchema=<name>,public` to the URL.';
 
-async function readVersions(database: Database): Promise<Versions> {
-  const [tables, schema] = await database.commit([database.dialect.tableNames, database.dialect.currentSchema]);
-  requireSchema(database, schema);
+async function readVersions(database: Database): Promise<{ schema: string; versions: Versions }> {
+  const [tables, current] = await database.commit([database.dialect.tableNames, database.dialect.currentSchema]);
+  const schema = requireSchema(database, current);
   // Migration history follows Flyway's layout, so one that another program wrote is welcome.
   const names = (tables?.rows ?? [])
     .map(([name]) => String(name).toLowerCase())
     .filter((name) => name.startsWith('tql_') && !name.startsWith('tql_schema_history'));
-  if (names.length === 0) return undefined;
+  if (names.length === 0) return { schema, versions: undefined };
   const [stored] = names.includes('tql_schema_version')
     ? await database.commit([raw('select * from tql_schema_version')])
     : [];
   if (stored?.columns.map(({ name }) => name.toLowerCase()).join() === 'component,version')
-    return new Map(stored.rows.map(([component, version]) => [String(component), Number(version)]));
+    return { schema, versions: new Map(stored.rows.map(([name, version]) => [String(name), Number(version)])) };
   throw new DaybookError(
     codes.foreignSchema,
     `Datasource '${database.name}' has tables that another program made (${names.sort().slice(0, 3).join(', ')}). ` +
@@ -53,14 +53,15 @@ function pendingDdl(dialect: Dialect, components: readonly Component[], versions
 }
 
 export async function isSchemaCurrent(database: Database, components: readonly Component[]): Promise<boolean> {
-  return pendingDdl(database.dialect, components, await readVersions(database)).length === 0;
+  return pendingDdl(database.dialect, components, (await readVersions(database)).versions).length === 0;
 }
 
-/** Creates or upgrades Daybook's tables. Safe when several processes start together. */
-export async function ensureSchema(database: Database, components: readonly Component[]): Promise<void> {
-  if (await isSchemaCurrent(database, components)) return;
+/** Creates or upgrades Daybook's tables. Safe when several processes start together. Returns the schema's quoted name. */
+export async function ensureSchema(database: Database, components: readonly Component[]): Promise<string> {
+  const { schema, versions } = await readVersions(database);
+  if (pendingDdl(database.dialect, components, versions).length === 0) return schema;
   await database.driver.withLock('schema', async () => {
-    const ddl = pendingDdl(database.dialect, components, await readVersions(database));
+    const ddl = pendingDdl(database.dialect, components, (await readVersions(database)).versions);
     try {
       if (ddl.length > 0) await database.commit(ddl.map(raw), { timeoutSeconds: 0 });
     } catch (cause) {
@@ -73,4 +74,5 @@ export async function ensureSchema(database: Database, components: readonly Comp
       );
     }
   });
+  return schema;
 }

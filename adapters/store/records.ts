@@ -2,12 +2,12 @@ import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Database } from '../database/database.ts';
 import { DatabaseFailure, isFailure } from '../database/failure.ts';
-import type { Result, TransactionOptions } from '../database/port.ts';
+import type { ColumnCells, Result, TransactionOptions } from '../database/port.ts';
 import { codes } from '../errors/codes.ts';
 import { DaybookError } from '../errors/daybook-error.ts';
 import { raw, type Statement, sql } from '../sql/statement.ts';
 import { fromHost } from '../values/host-values.ts';
-import { type Cell, Exact } from '../values/value.ts';
+import { type Cell, Exact, type ScalarType } from '../values/value.ts';
 
 // Long enough for a database to restart.
 export const OUTAGE_PATIENCE_MS = 15_000;
@@ -47,6 +47,10 @@ export function instantAt(epochMs: number): Exact {
 /** A key of fixed length for any list of names. */
 export function digest(...parts: readonly unknown[]): string {
   return createHash('sha256').update(JSON.stringify(parts)).digest('hex');
+}
+
+export function column(type: ScalarType, values: readonly (string | number | null | undefined)[]): ColumnCells {
+  return { type, cells: values.map((value) => value?.toString() ?? null) };
 }
 
 export function optionalNumber(cell: Cell | undefined): number | undefined {
@@ -113,6 +117,12 @@ export class Records {
 
   write(statements: readonly Statement[], options?: TransactionOptions): Promise<Result[]> {
     return this.retrying(() => this.database.commit(statements, options));
+  }
+
+  /** For the queues. It does not wait out an outage, since whoever works a queue comes back to it anyway. */
+  async writeByIndex(statements: readonly Statement[], options?: TransactionOptions): Promise<Result[]> {
+    const { database } = this;
+    return (await this.retrying(() => database.commit([database.dialect.byIndex.on, ...statements], options), 0)).slice(1);
   }
 
   async retrying<T>(work: () => Promise<T>, patienceMs?: number): Promise<T> {

@@ -3,6 +3,12 @@ import { Alerts } from './alerts.ts';
 import { Cluster } from './cluster.ts';
 import { Executions } from './executions.ts';
 import { ensureSchema } from './managed-schema.ts';
+import { ConsumedKeys } from './messages/consumed-keys.ts';
+import { Cursors } from './messages/cursors.ts';
+import { EventLog } from './messages/event-log.ts';
+import { HeldMessages } from './messages/held-messages.ts';
+import { Outbox } from './messages/outbox.ts';
+import { messageTables } from './messages/tables.ts';
 import { Queue } from './queue.ts';
 import { Records, storeError } from './records.ts';
 import { Retention } from './retention.ts';
@@ -24,12 +30,18 @@ export interface Store {
   readonly alerts: Alerts;
   readonly cluster: Cluster;
   readonly retention: Retention;
+  readonly outbox: Outbox;
+  readonly events: EventLog;
+  readonly cursors: Cursors;
+  readonly held: HeldMessages;
+  readonly consumedKeys: ConsumedKeys;
 }
 
 export async function openStore(main: Database): Promise<Store> {
-  await ensureSchema(main, [engineTables, progressTables]).catch((error) => Promise.reject(storeError(main, error)));
+  const schema = await ensureSchema(main, [engineTables, progressTables, messageTables]).catch((error) => Promise.reject(storeError(main, error)));
   const records = new Records(main);
   const spools = new Spools(records);
+  const cursors = new Cursors(records, schema);
   return {
     records,
     executions: new Executions(records),
@@ -41,5 +53,10 @@ export async function openStore(main: Database): Promise<Store> {
     alerts: new Alerts(records),
     cluster: new Cluster(records),
     retention: new Retention(records, spools),
+    outbox: new Outbox(main.dialect, schema),
+    events: new EventLog(records),
+    cursors,
+    held: new HeldMessages(records, schema, cursors),
+    consumedKeys: new ConsumedKeys(records, schema),
   };
 }

@@ -6,12 +6,12 @@ export interface Component {
   readonly migrations: readonly ((dialect: Dialect) => readonly string[])[];
 }
 
-const ID = 'varchar(36)';
-const NAME = 'varchar(200)';
-const WORD = 'varchar(20)';
+export const ID = 'varchar(36)';
+export const NAME = 'varchar(200)';
+export const WORD = 'varchar(20)';
 const JOB_KEY = `app_name ${NAME} not null, job_id ${NAME} not null, tenant_id ${NAME} not null`;
 
-function table(name: string, ...columns: string[]): string {
+export function table(name: string, ...columns: string[]): string {
   return `create table ${name} (\n  ${columns.join(',\n  ')}\n)`;
 }
 

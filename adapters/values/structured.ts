@@ -56,6 +56,10 @@ export function arrayElement(cell: Cell): string {
   return NEEDS_QUOTES.test(cell) ? quotedElement(cell) : cell;
 }
 
+export function arrayText(cells: readonly Cell[]): string {
+  return `{${cells.map(arrayElement).join(',')}}`;
+}
+
 export interface Parameter {
   readonly type: ValueType;
   readonly cell: Cell;
@@ -74,6 +78,6 @@ export function toParameter(value: Value): Parameter {
   const isUniform = only !== undefined && another === undefined && only !== 'text' && !only.endsWith('[]');
   return {
     type: isUniform ? (`${only}[]` as ValueType) : 'text[]',
-    cell: `{${items.map(({ cell }) => arrayElement(cell)).join(',')}}`,
+    cell: arrayText(items.map(({ cell }) => cell)),
   };
 }
