@@ -1,4 +1,5 @@
 import type { Observable } from 'rxjs';
+import type { NewEvent, PublishOptions } from './messages/publish.ts';
 import type { CancelOptions } from './runs/cancel.ts';
 import type { RerunOptions } from './runs/intents.ts';
 import type { Run, Transition } from './runs/reports.ts';
@@ -18,7 +19,9 @@ export type {
   BackfillOptions,
   CancelOptions,
   EngineOptions,
+  NewEvent,
   PauseOptions,
+  PublishOptions,
   RerunOptions,
   Run,
   RunOptions,
@@ -27,7 +30,7 @@ export type {
 };
 
 export interface Engine {
-  /** Applies migrations, joins the other nodes, and from then on fires schedules, starts waiting runs and sweeps. */
+  /** Applies migrations, joins the other nodes, and from then on fires schedules, delivers messages and sweeps. */
   start(): Promise<void>;
   /**
    * Runs a job now, whatever its calendar says, and the jobs chained after it.
@@ -46,6 +49,8 @@ export interface Engine {
   resume(jobId: string): Promise<void>;
   /** A job's coming firings, five unless `count` says otherwise. */
   next(jobId: string, options?: { readonly count?: number }): Promise<Upcoming>;
+  /** Adds an event to the outbox, in the host's transaction if one is given, and returns its id. */
+  publish(event: NewEvent, options?: PublishOptions): Promise<string>;
   /** The transitions that this engine stores, each once it has committed. */
   readonly transitions$: Observable<Transition>;
   /** Stops this engine's runs at their next checkpoints, and leaves no handle open. */
@@ -71,6 +76,7 @@ export async function createEngine(options: EngineOptions): Promise<Engine> {
     pause: (jobId, pauseOptions) => runtime.pause(jobId, pauseOptions),
     resume: async (jobId) => void (await runtime.resume(jobId)),
     next: async (jobId, { count = 5 } = {}) => (await runtime.next(jobId, count))[0] as Upcoming,
+    publish: async (event, publishOptions) => (await runtime.publish('engine.publish', [event], publishOptions))[0] as string,
     transitions$: runtime.transitions$,
     stop: () => runtime.stop(),
   };

@@ -19,6 +19,12 @@ import { type ExecutionSummary, type Progress, summarise, type Transition } from
 import { type EndedReport, RequestedRuns } from './runs/requested-runs.ts';
 import { keyOfJob, nameOf } from './runs/services.ts';
 import { type PauseReport, reportPause, type Upcoming, upcomingFirings } from './schedules/upcoming.ts';
+import type { ValueMap } from '../adapters/values/value.ts';
+import { registerConsumers } from './consumers/register.ts';
+import { type NewEvent, type PublishOptions, publishEvents } from './messages/publish.ts';
+import type { Request } from './routes/bind-request.ts';
+import type { Route } from './routes/route.ts';
+import { runCommand } from './routes/run-command.ts';
 import { Workplace } from './workplace.ts';
 
 const MAX_UPCOMING = 1000;
@@ -91,6 +97,19 @@ export class Runtime {
     return this.#workplace.use((services) => cancelExecution(services, executionId, options));
   }
 
+  publish(source: string, events: readonly NewEvent[], options: PublishOptions = {}): Promise<string[]> {
+    return this.#workplace.use((services) => publishEvents(services, source, events, options));
+  }
+
+  /** Fixes where the app's new consumers start, so that none misses what another takes before it is served. */
+  registerConsumers(): Promise<void> {
+    return this.#workplace.use(registerConsumers);
+  }
+
+  runCommand(route: Route, request: Request): Promise<ValueMap> {
+    return this.#workplace.use((services) => runCommand(services, route, request));
+  }
+
   async pause(jobId: string, { by, reason }: PauseOptions = {}): Promise<void> {
     if (this.app.jobs.get(jobId).trigger.kind === 'demand')
       throw new DaybookError(codes.badRequest, `${jobId} runs only on demand, so there is nothing to pause.`);
@@ -150,6 +169,7 @@ export class Runtime {
   async migrate(onApplied: (file: string, tenant?: string) => void): Promise<void> {
     const names = migratedDatasources(this.app);
     await this.#workplace.use((services) => migrateApp(services, names, onApplied));
+    await this.registerConsumers();
   }
 
   /** Stops this process's runs at their next checkpoints, and closes everything. */

@@ -17,6 +17,7 @@ export class Workplace {
   readonly transitions = new Subject<Transition>();
   readonly progress = new Subject<Progress>();
   readonly queueWakeUps = new Subject<void>();
+  readonly outboxWakeUps = new Subject<void>();
   readonly #app: App;
   readonly #datasources: Datasources;
   readonly #stopping = new AbortController();
@@ -61,8 +62,9 @@ export class Workplace {
       await lastly(services);
     }
     await this.#heartbeats?.close(this.log.warn);
+    await this.#app.notifications.close();
     await this.#datasources.close();
-    for (const subject of [this.transitions, this.progress, this.queueWakeUps]) subject.complete();
+    for (const subject of [this.transitions, this.progress, this.queueWakeUps, this.outboxWakeUps]) subject.complete();
   }
 
   #track(work: Promise<unknown>): void {
@@ -91,6 +93,8 @@ export class Workplace {
       showAlive: (executionId) => (main.driver.presence ?? heartbeats).hold(executionId),
       track: (work) => this.#track(work),
       wakeQueue: () => this.queueWakeUps.next(),
+      wakeOutbox: () => this.outboxWakeUps.next(),
+      degraded: new Set(),
       onTransition: (transition) => this.transitions.next(transition),
       onProgress: (progress) => this.progress.next(progress),
     };

@@ -7,7 +7,10 @@ import {
   NEVER,
   type Observable,
   type ObservableInput,
+  of,
   type SchedulerLike,
+  Subject,
+  switchMap,
   tap,
   timer,
 } from 'rxjs';
@@ -34,5 +37,22 @@ export function sweeps$<T>(
         return sweep();
       }, 1),
     );
+  });
+}
+
+/** Like `sweeps$`, for work that answers with how soon it wants to run again, if it does. */
+export function selfTimedSweeps$(
+  intervalMs: number,
+  sweep: () => ObservableInput<number | undefined>,
+  wakeUps$: Observable<unknown>,
+  scheduler: SchedulerLike = asyncScheduler,
+): Observable<unknown> {
+  return defer(() => {
+    const delays = new Subject<number | undefined>();
+    const due$ = delays.pipe(
+      // A later sweep will name a time that is further off again.
+      switchMap((ms) => (ms === undefined || ms > intervalMs ? NEVER : ms > 0 ? timer(ms, scheduler) : of(0))),
+    );
+    return sweeps$(intervalMs, sweep, merge(wakeUps$, due$), scheduler).pipe(tap((ms) => delays.next(ms)));
   });
 }

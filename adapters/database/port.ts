@@ -100,6 +100,8 @@ export interface Driver {
   readonly presence?: Presence;
   /** Present where the database can tell of commits to the outbox. */
   readonly signals?: Signals;
+  /** Runs a statement on the host's own client of this driver. Its errors are the client's. */
+  runAsHost?(client: object, statement: Statement): Promise<void>;
   close(): Promise<void>;
 }
 

@@ -1,13 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type pg from 'pg';
 import type { Connection, Driver, ServerSettings } from '../database/port.ts';
-import { messageOf } from '../errors/daybook-error.ts';
-import { raw, sql } from '../sql/statement.ts';
+import { codes } from '../errors/codes.ts';
+import { DaybookError, messageOf } from '../errors/daybook-error.ts';
+import { raw, type Statement, sql } from '../sql/statement.ts';
 import { allowsPlainText, clientConfig } from './client-config.ts';
 import { PostgresConnection } from './connection.ts';
 import { Session } from './session.ts';
 import { postgresSignals } from './signals.ts';
+import { textOf } from './statement-text.ts';
 
 const LOCK_RETRY_MS = 50;
+
+async function runAsHost(client: object, statement: Statement): Promise<void> {
+  // A pool would run it on any connection, outside the transaction.
+  if (!('query' in client) || 'idleCount' in client)
+    throw new DaybookError(codes.badRequest, 'The transaction must be a pg client, such as pool.connect() gives.');
+  await (client as pg.ClientBase).query(textOf(statement), [...statement.cells]);
+}
 
 export function openServerDriver(settings: ServerSettings): Driver {
   const config = clientConfig(settings);
@@ -49,6 +59,7 @@ export function openServerDriver(settings: ServerSettings): Driver {
     connect,
     withLock,
     signals: postgresSignals(withConfig),
+    runAsHost,
     close: async () => {},
   };
 }

@@ -55,7 +55,7 @@ export function guard(statement: Statement): Statement {
   return { ...statement, isGuard: true };
 }
 
-export function frequent(statement: Statement): Statement {
+export function frequent<S extends Statement>(statement: S): S {
   return { ...statement, isFrequent: true };
 }
 

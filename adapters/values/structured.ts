@@ -28,15 +28,16 @@ export function opened(value: Value): Value {
   return parseArrayText(value.text, (cell) => fromCell(elementType, cell));
 }
 
-export function toJson(value: Value): string {
+/** `spell` gives the text of a value that JSON has no type for. */
+export function toJson(value: Value, spell = ({ text }: Exact): string => text): string {
   if (value === null || typeof value !== 'object') return JSON.stringify(value);
-  if (isList(value)) return `[${value.map(toJson).join(',')}]`;
+  if (isList(value)) return `[${value.map((item) => toJson(item, spell)).join(',')}]`;
   if (value instanceof Exact) {
     if (isJson(value) || (isNumber(value) && /\d$/.test(value.text))) return value.text;
-    return value.type.endsWith('[]') ? toJson(opened(value)) : JSON.stringify(value.text);
+    return value.type.endsWith('[]') ? toJson(opened(value), spell) : JSON.stringify(spell(value));
   }
   const entries = Object.entries(value instanceof Row ? value.toMap() : value);
-  return `{${entries.map(([name, member]) => `${JSON.stringify(name)}:${toJson(member)}`).join(',')}}`;
+  return `{${entries.map(([name, member]) => `${JSON.stringify(name)}:${toJson(member, spell)}`).join(',')}}`;
 }
 
 /** How a value reads in a message, a joined string or embedded SQL text. */

@@ -86,6 +86,10 @@ export function isList(value: Value): value is readonly Value[] {
   return Array.isArray(value);
 }
 
+export function isMap(value: Value): value is ValueMap {
+  return typeof value === 'object' && value !== null && !isList(value) && !(value instanceof Exact || value instanceof Row);
+}
+
 export function isWholeType(type: ValueType): boolean {
   return type === 'bigint' || type === 'integer' || type === 'smallint';
 }

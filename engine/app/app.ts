@@ -8,6 +8,9 @@ import { checkConfigKeys } from '../config/known-keys.ts';
 import type { Environment } from '../config/placeholders.ts';
 import { readSettings } from '../config/settings.ts';
 import { JobCatalogue } from '../jobs/job-catalogue.ts';
+import { readMessagingSettings } from '../messages/messaging-settings.ts';
+import { NotificationChannels } from '../notifications/channels.ts';
+import { RouteCatalogue } from '../routes/route-catalogue.ts';
 import { Tenancy } from '../tenants/tenancy.ts';
 import type { AppParts } from './app-parts.ts';
 import { type Finding, Findings } from './findings.ts';
@@ -25,6 +28,7 @@ export interface AppOptions {
 export interface App extends AppParts {
   readonly config: Config;
   readonly jobs: JobCatalogue;
+  readonly routes: RouteCatalogue;
   /** Settings that Daybook does not read. */
   readonly unreadSettings: readonly string[];
 }
@@ -54,14 +58,16 @@ export function inspectApp(options: AppOptions, findings: Findings): App | undef
       datasources,
       tenancy: new Tenancy(config, datasources),
       calendars: new CalendarCatalogue(folder),
+      messaging: readMessagingSettings(config),
+      notifications: new NotificationChannels(config, folder),
     };
-    return { ...parts, config, unreadSettings, jobs: new JobCatalogue(parts) };
+    return { ...parts, config, unreadSettings, jobs: new JobCatalogue(parts), routes: new RouteCatalogue(parts) };
   });
 }
 
-/** What is wrong with the app's calendars and jobs. */
-export function documentFindings({ calendars, jobs }: App): Finding[] {
-  return [...calendars.findings, ...jobs.findings];
+/** What is wrong with the app's calendars, jobs and routes. */
+export function documentFindings({ calendars, jobs, routes }: App): Finding[] {
+  return [...calendars.findings, ...jobs.findings, ...routes.findings];
 }
 
 export function loadApp(options: AppOptions): App {

@@ -9,7 +9,7 @@ import { type App, type AppOptions, documentFindings, inspectApp } from './app.t
 import { type Finding, Findings } from './findings.ts';
 import { MISNAMED_YAML, YAML_NAME } from './yaml-document.ts';
 
-const READ_FOLDERS = ['config', 'batch', 'calendars', 'db'];
+const READ_FOLDERS = ['config', 'batch', 'calendars', 'db', 'consume', 'web'];
 
 function lintFileNames({ folder }: App, findings: Findings): void {
   for (const file of folder.files('config')) {
@@ -30,19 +30,23 @@ function lintServer({ config }: App): void {
   }
 }
 
+function lintChannels({ notifications }: App, findings: Findings): void {
+  notifications.lint(findings);
+}
+
 function lintMigrations(app: App, findings: Findings): void {
   for (const migration of migratedDatasources(app).flatMap((name) => findMigrations(app, name)))
     findings.attempt(undefined, () => managesTransactions(migration));
 }
 
-function noteUnread({ folder, unreadSettings }: App, findings: Findings): void {
+function noteUnread({ folder, unreadSettings, routes }: App, findings: Findings): void {
   // A folder that is not ours may be closed to us, and that is no fault.
   const hasDocuments = (name: string): boolean | undefined =>
     new Findings().attempt(undefined, () => folder.files(name).some((file) => file.endsWith('.yml')));
   const folders = folder
     .entries('.')
     .filter((name) => ![...READ_FOLDERS, 'work', 'node_modules'].includes(name) && hasDocuments(name));
-  const unread = [...folders.map((name) => `${name}/`), ...unreadSettings];
+  const unread = [...folders.map((name) => `${name}/`), ...routes.foreign, ...unreadSettings];
   if (unread.length > 0)
     findings.add('note', new DaybookError(codes.notOurs, `Daybook does not read ${unread.join(', ')}.`));
 }
@@ -53,7 +57,7 @@ export function lintApp(options: AppOptions): { findings: Finding[]; jobCount: n
   const app = inspectApp(options, findings);
   if (app) {
     for (const { severity, problem } of documentFindings(app)) findings.add(severity, problem);
-    for (const check of [lintDatasources, lintServer, lintFileNames, lintMigrations, noteUnread])
+    for (const check of [lintDatasources, lintServer, lintChannels, lintFileNames, lintMigrations, noteUnread])
       findings.attempt(undefined, () => check(app, findings));
   }
   // A SQL file that several steps use has the same faults for each.

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { type Code, codes } from '../../adapters/errors/codes.ts';
 import { nearest, nearMiss } from '../../adapters/errors/suggest.ts';
+import { DURATION_SYNTAX, parseDuration } from '../config/duration.ts';
 import type { Findings } from './findings.ts';
 import { homeOf } from './misplaced-keys.ts';
 import { isMapping, type KeyPath, type YamlDocument } from './yaml-document.ts';
@@ -16,6 +17,11 @@ export const scalar = z.union([z.string(), z.number(), z.boolean()], 'must be a 
 
 /** YAML reads a bare `true` or `1` as a value of its own. */
 export const expressionText = scalar.transform(String);
+
+export const duration = expressionText.refine((text) => (parseDuration(text) ?? 0) > 0, `must be ${DURATION_SYNTAX}`);
+
+/** A key of the format that this version does not run. It is read so that it can be refused by name. */
+export const unsupported = z.unknown().optional();
 
 export const name = z
   .string()

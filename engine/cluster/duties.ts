@@ -1,8 +1,5 @@
 import { defer, EMPTY, merge, type Observable, retry } from 'rxjs';
 import { messageOf } from '../../adapters/errors/daybook-error.ts';
-import type { Member } from '../../adapters/store/cluster.ts';
-import { isOutage } from '../../adapters/store/records.ts';
-import type { ScheduleState } from '../../adapters/store/schedules.ts';
 import type { Clock } from '../../streams/clock.ts';
 import { firings$ } from '../../streams/firings.ts';
 import { sweeps$ } from '../../streams/sweeps.ts';
@@ -14,33 +11,12 @@ import { deadlineSweep } from '../schedules/deadlines.ts';
 import { settleFiring } from '../schedules/settle-firing.ts';
 import { servedTimetableOf } from '../schedules/timetables.ts';
 import { Dispatcher } from './dispatcher.ts';
+import { type Post, tracked, troubleLog } from './post.ts';
 import { recheckCalendars } from './standing-alerts.ts';
 import { removeHistory, removeLeftovers } from './tidy.ts';
 
 // How often a node reads the database's clock, and looks for runs that other processes have left in the queue.
 const PULSE_MS = 1000;
-
-export interface Post {
-  readonly member: Member;
-  readonly clock: Clock;
-  /** As they were when the node joined. */
-  readonly schedules: ReadonlyMap<string, ScheduleState>;
-}
-
-/** Logs a duty's trouble once, not at each tick. An outage is the clock's to report. */
-function troubleLog({ log, stopping }: Services, duty: string): (error: unknown) => void {
-  let last: string | undefined;
-  return (error) => {
-    if (stopping.aborted || isOutage(error) || last === messageOf(error)) return;
-    last = messageOf(error);
-    log.warn(`${duty} failed, and will be tried again: ${last}`);
-  };
-}
-
-function tracked<T>({ track }: Services, work: Promise<T>): Promise<T> {
-  track(work);
-  return work;
-}
 
 function jobFirings$(services: Services, { clock, schedules }: Post, job: Job): Observable<unknown> {
   const timetable = servedTimetableOf(services.app, job);

@@ -7,14 +7,14 @@ export type Health = 'UP' | 'WARN' | 'DOWN';
 
 const PROBE_LIMIT_MS = 3000;
 
-async function probe({ app, store, datasources }: Services): Promise<Health> {
-  const names = new Set([MAIN, ...app.jobs.runnable.flatMap(({ steps }) => steps.flatMap(datasourcesOf))]);
+async function probe({ app, store, datasources, degraded }: Services): Promise<Health> {
+  const names = new Set([MAIN, ...app.jobs.runnable.flatMap(({ steps }) => steps.flatMap(datasourcesOf)), ...app.routes.runnable.map(({ datasource }) => datasource)]);
   const probes = [...names].map(async (name) => {
     const database = await datasources.database(name);
     await database.commit([database.dialect.currentSchema]);
   });
   await Promise.all(probes);
-  return (await store.alerts.standing(app.settings.appName)).length > 0 ? 'WARN' : 'UP';
+  return degraded.size > 0 || (await store.alerts.standing(app.settings.appName)).length > 0 ? 'WARN' : 'UP';
 }
 
 /** Returns the readiness check. However often it is called, one probe is under way, and its answer is kept a while. */

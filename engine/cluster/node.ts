@@ -5,7 +5,11 @@ import { Clock } from '../../streams/clock.ts';
 import { migrateToServe } from '../migrations/migrate-app.ts';
 import { type Services, stoppingError } from '../runs/services.ts';
 import type { Workplace } from '../workplace.ts';
-import { duties$, type Post } from './duties.ts';
+import { duties$ } from './duties.ts';
+import { messagingDuties$ } from './messaging-duties.ts';
+import type { Post } from './post.ts';
+import { registerConsumers } from '../consumers/register.ts';
+import { merge } from 'rxjs';
 import { type Health, healthCheck } from './health.ts';
 import { joinCluster, newMember, registerSchedules } from './join.ts';
 import { alertOnDocuments } from './standing-alerts.ts';
@@ -28,7 +32,7 @@ export class Node {
       const { services, post } = this.#joined as Joined;
       // A node outlasts a longer outage than a command, whose caller is waiting.
       services.store.records.patienceMs = Math.max(OUTAGE_PATIENCE_MS, services.app.settings.livenessWindowMs);
-      const subscription = duties$(services, post, workplace.queueWakeUps).subscribe();
+      const subscription = merge(duties$(services, post, workplace.queueWakeUps), messagingDuties$(services, post, workplace.outboxWakeUps)).subscribe();
       return () => {
         subscription.unsubscribe();
         services.store.records.patienceMs = OUTAGE_PATIENCE_MS;
@@ -72,6 +76,7 @@ export class Node {
     await joinCluster(services, member);
     if (app.settings.areMigrationsEnabled) await migrateToServe(services);
     await alertOnDocuments(services);
+    await registerConsumers(services);
     const schedules = await registerSchedules(services);
     const clock = new Clock(() => performance.now());
     await clock.follow(() => store.cluster.now());

@@ -49,6 +49,8 @@ const READ: KeyTree = {
     http: { ...leaves('basePath'), outbound: OUTBOUND_HTTP },
     notifications: NOTIFICATIONS,
     inbox: leaves('retentionDays'),
+    messaging: leaves('backstop channels'),
+    outbox: { ...leaves('maxAttempts backoff'), dispatch: leaves('fixedDelay maxAttempts') },
     datasources: DATASOURCES,
   },
   server: leaves('port address'),
@@ -56,7 +58,7 @@ const READ: KeyTree = {
 };
 
 // Part of the format, and so no misspelling, though nothing here reads them.
-const UNREAD = 'outbox messaging connectors files temp transfers metrics security duckdb'.split(' ');
+const UNREAD = 'connectors files temp transfers metrics security duckdb'.split(' ');
 
 /**
  * Reports near misses of the keys that Daybook reads, since a misspelt `datasources` would send a run to the wrong

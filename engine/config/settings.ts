@@ -51,7 +51,7 @@ function appName(config: Config): string {
   return name;
 }
 
-function interval(config: Config, key: string, fallback: number): number {
+export function interval(config: Config, key: string, fallback: number): number {
   const ms = config.duration(key, fallback);
   if (ms === 0) throw config.error(codes.badDuration, key, 'must be more than 0');
   return Math.min(ms, LONGEST_TIMER_MS);

@@ -12,6 +12,8 @@ export type Evaluator<Scope> = (scope: Scope) => Value;
 
 export const COMPUTED_NAMES: readonly string[] = ['size', 'length', 'empty'];
 
+const INPUT_ROOTS: ReadonlySet<string> = new Set(['params', 'query', 'body', 'path']);
+
 export function isTruthy(value: Value): boolean {
   return value !== null && value !== false;
 }
@@ -52,8 +54,8 @@ export function follow(start: Value, path: Path): Value {
 
 /** Follows a path from a context's root. A parameter called `size` is null when it is absent, like any other. */
 export function lookUp(context: ValueMap, path: Path): Value {
-  const [root, name] = path;
-  const isAbsent = root === 'params' && name !== undefined && !Object.hasOwn(Object(context.params), name);
+  const [root = '', name] = path;
+  const isAbsent = INPUT_ROOTS.has(root) && name !== undefined && !Object.hasOwn(Object(context[root]), name);
   return isAbsent ? null : follow(context, path);
 }
 
@@ -93,6 +95,13 @@ export function compile<Scope>(expression: Expression, reader: (path: Path) => E
   return (scope) => operation(a(scope), b(scope));
 }
 
+const compiled = new WeakMap<Expression, Evaluator<ValueMap>>();
+
 export function evaluate(expression: Expression, context: ValueMap): Value {
-  return compile<ValueMap>(expression, (path) => (scope) => lookUp(scope, path))(context);
+  let evaluator = compiled.get(expression);
+  if (!evaluator) {
+    evaluator = compile<ValueMap>(expression, (path) => (scope) => lookUp(scope, path));
+    compiled.set(expression, evaluator);
+  }
+  return evaluator(context);
 }

@@ -32,34 +32,42 @@ function isRequiredIn(context: ValueMap, name: string, condition: Expression): b
   }
 }
 
-function bindDeclared(inputs: Inputs, given: ReadonlyMap<string, Value>, ambient: ValueMap): Map<string, Value> {
-  for (const name of given.keys()) {
-    const field = inputs.get(name);
-    if (!field)
-      throw fieldError(
-        codes.undeclaredInput,
-        name,
-        'unknown',
-        `is not declared under input:.${suggestion(name, inputs.keys())}`,
-      );
-    if (!field.isWritable) throw fieldError(codes.undeclaredInput, name, 'writable', 'is not writable.');
-  }
-  const isMissing = (name: string): boolean => (given.get(name) ?? '') === '';
-  const bound = new Map<string, Value>();
+/** Why a caller may not send `name`, if it may not. */
+export function refusalOf(inputs: Inputs, name: string): DaybookError | undefined {
+  const field = inputs.get(name);
+  if (field) return field.isWritable ? undefined : fieldError(codes.undeclaredInput, name, 'writable', 'is not writable.');
+  const shown = name.slice(0, 200);
+  return fieldError(codes.undeclaredInput, shown, 'unknown', `is not declared under input:.${suggestion(name, inputs.keys())}`);
+}
+
+/** The value of each input, converted and checked, or its default. */
+export function convertInputs(
+  inputs: Inputs,
+  given: (name: string) => Value | undefined,
+  ambient: ValueMap = {},
+): Record<string, Value> {
+  const params: Record<string, Value> = {};
+  const conditional: [string, Expression][] = [];
   for (const [name, field] of inputs) {
-    if (isMissing(name) && field.isRequired) throw fieldError(codes.badInput, name, 'required', 'is required.');
-    bound.set(
-      name,
-      isMissing(name) ? field.defaultValue : converted(name, () => field.convert(given.get(name) ?? null)),
-    );
+    const value = given(name) ?? '';
+    if (value === '' && field.isRequired) throw fieldError(codes.badInput, name, 'required', 'is required.');
+    if (value === '' && field.requiredWhen) conditional.push([name, field.requiredWhen]);
+    params[name] = value === '' ? field.defaultValue : converted(name, () => field.convert(value));
   }
-  const params = { ...Object.fromEntries(bound), ...ambient };
-  const context = { ...params, params, query: params, body: params };
-  for (const [name, { requiredWhen }] of inputs) {
-    if (requiredWhen && isMissing(name) && isRequiredIn(context, name, requiredWhen))
+  for (const [name, condition] of conditional) {
+    const visible = { ...params, ...ambient };
+    if (isRequiredIn({ ...visible, params: visible, query: visible, body: visible }, name, condition))
       throw fieldError(codes.badInput, name, 'required', 'is required with these other parameters.');
   }
-  return bound;
+  return params;
+}
+
+function bindDeclared(inputs: Inputs, given: ReadonlyMap<string, Value>, ambient: ValueMap): [string, Value][] {
+  for (const name of given.keys()) {
+    const refusal = refusalOf(inputs, name);
+    if (refusal) throw refusal;
+  }
+  return Object.entries(convertInputs(inputs, (name) => given.get(name), ambient));
 }
 
 /**

@@ -2,7 +2,7 @@ import { type Code, codes } from '../../adapters/errors/codes.ts';
 import { DaybookError, messageOf } from '../../adapters/errors/daybook-error.ts';
 import { fromHost } from '../../adapters/values/host-values.ts';
 import { opened, parseJson, textOf } from '../../adapters/values/structured.ts';
-import { Exact, isList, isNumber, numberOf, type Value, type ValueType } from '../../adapters/values/value.ts';
+import { Exact, isList, isMap, isNumber, numberOf, type Value, type ValueType } from '../../adapters/values/value.ts';
 import { areEqual, compare } from '../expressions/comparison.ts';
 import { wholeMatch } from '../expressions/functions.ts';
 import { parseExpression } from '../expressions/parse-expression.ts';
@@ -34,6 +34,8 @@ export interface InputField {
   /** Gives a value the field's type and checks it. Throws RuleBroken. */
   convert(value: Value): Value;
 }
+
+type Rule = [code: string, message: string, holds: (value: Value) => boolean];
 
 interface Reader {
   readonly wanted: string;
@@ -152,29 +154,40 @@ function scalarConverter(field: FieldDocument): (value: Value) => Value {
   };
   const allowed = declared(codes.badValue, 'enum', () => field.enum?.map((option) => typed(fromHost(option))));
 
+  const isFormatted = STRING_FORMATS.get(format ?? '');
+  const rules: (false | undefined | null | Rule)[] = [
+    min && ['min', `must be at least ${field.min}`, (value) => compare(value, min) >= 0],
+    max && ['max', `must be at most ${field.max}`, (value) => compare(value, max) <= 0],
+    minLength !== undefined && ['minLength', `must have at least ${minLength} characters`, (text) => textOf(text).length >= minLength],
+    maxLength !== undefined && ['maxLength', `must have at most ${maxLength} characters`, (text) => textOf(text).length <= maxLength],
+    pattern && ['pattern', `must match ${field.pattern}`, (text) => pattern.test(textOf(text))],
+    type === 'string' && isFormatted && [String(format), `must be a valid ${format}`, (text) => isFormatted(textOf(text))],
+    allowed && ['enum', `must be one of ${field.enum?.join(', ')}`, (value) => allowed.some((option) => areEqual(option, value))],
+  ];
+  const declaredRules = rules.filter((rule) => Array.isArray(rule));
+
   return (given) => {
     const value = typed(given);
-    const text = typeof value === 'string' ? value : undefined;
-    const rules: [broken: boolean | undefined, rule: string, message: string][] = [
-      [min && isNumber(value) && compare(value, min) < 0, 'min', `must be at least ${field.min}`],
-      [max && isNumber(value) && compare(value, max) > 0, 'max', `must be at most ${field.max}`],
-      [text !== undefined && text.length < (minLength ?? 0), 'minLength', `must have at least ${minLength} characters`],
-      [
-        text !== undefined && text.length > (maxLength ?? Infinity),
-        'maxLength',
-        `must have at most ${maxLength} characters`,
-      ],
-      [text !== undefined && pattern?.test(text) === false, 'pattern', `must match ${field.pattern}`],
-      [
-        text !== undefined && STRING_FORMATS.get(format ?? '')?.(text) === false,
-        format ?? '',
-        `must be a valid ${format}`,
-      ],
-      [allowed?.every((option) => !areEqual(option, value)), 'enum', `must be one of ${field.enum?.join(', ')}`],
-    ];
-    const [, rule, message] = rules.find(([broken]) => broken) ?? [];
-    if (rule !== undefined) throw new RuleBroken(rule, String(message));
+    for (const [rule, message, holds] of declaredRules) if (!holds(value)) throw new RuleBroken(rule, message);
     return value;
+  };
+}
+
+/** A list or map as it is, or from its JSON text. Null for text that is not JSON. */
+function structureOf(given: Value): Value {
+  try {
+    return typeof given === 'string' ? fromHost(parseJson(given)) : opened(given);
+  } catch {
+    return null;
+  }
+}
+
+function objectConverter(field: FieldDocument): (value: Value) => Value {
+  refuseIdleRules(field);
+  return (given) => {
+    const object = structureOf(given);
+    if (!isMap(object)) throw new RuleBroken('object', 'must be a JSON object');
+    return object;
   };
 }
 
@@ -183,12 +196,7 @@ function listConverter(field: FieldDocument): (value: Value) => Value {
   const { items } = field;
   const convertItem = items && scalarConverter(items);
   return (given) => {
-    let list: Value;
-    try {
-      list = typeof given === 'string' ? fromHost(parseJson(given)) : opened(given);
-    } catch {
-      list = null;
-    }
+    const list = structureOf(given);
     if (!isList(list)) throw new RuleBroken('type', 'must be a JSON array, such as ["a","b"]');
     return list.map((item, i) => {
       try {
@@ -202,12 +210,13 @@ function listConverter(field: FieldDocument): (value: Value) => Value {
 }
 
 function valueTypeOf({ type = 'string', items }: FieldDocument): ValueType | undefined {
+  if (type === 'object') return undefined;
   if (type !== 'array') return VALUE_TYPES[type];
   return items?.type && items.type !== 'string' ? `${VALUE_TYPES[items.type]}[]` : undefined;
 }
 
 export function compileField(field: FieldDocument): InputField {
-  const convert = field.type === 'array' ? listConverter(field) : scalarConverter(field);
+  const convert = (field.type === 'array' ? listConverter : field.type === 'object' ? objectConverter : scalarConverter)(field);
   const { requiredWhen } = field;
   return {
     type: field.type ?? 'string',

@@ -3,7 +3,7 @@ import { expressionText, mapping, scalar } from '../app/schema-parts.ts';
 
 const SCALAR_TYPES = ['string', 'integer', 'number', 'boolean', 'date', 'datetime'] as const;
 
-export type InputType = (typeof SCALAR_TYPES)[number] | 'array';
+export type InputType = (typeof SCALAR_TYPES)[number] | 'array' | 'object';
 
 const bound = scalar.refine((value) => /^[+-]?\d+(?:\.\d+)?$/.test(String(value)), 'must be a number');
 const length = z.int().min(0);
@@ -19,7 +19,7 @@ const rules = {
 };
 
 export const fieldSchema = mapping({
-  type: z.enum([...SCALAR_TYPES, 'array']).optional(),
+  type: z.enum([...SCALAR_TYPES, 'array', 'object']).optional(),
   ...rules,
   items: mapping({ type: z.enum(SCALAR_TYPES).optional(), ...rules }).optional(),
   required: z.boolean().optional(),

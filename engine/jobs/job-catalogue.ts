@@ -3,7 +3,8 @@ import { DaybookError, type Place } from '../../adapters/errors/daybook-error.ts
 import { suggestion } from '../../adapters/errors/suggest.ts';
 import type { AppParts } from '../app/app-parts.ts';
 import { type Finding, Findings } from '../app/findings.ts';
-import { isMapping, MAX_DOCUMENT_MIB, MISNAMED_YAML, YAML_NAME, YamlDocument } from '../app/yaml-document.ts';
+import { ID_LINE, isLoaded, readDocument } from '../app/read-document.ts';
+import { isMapping, YAML_NAME } from '../app/yaml-document.ts';
 import type { Job } from './job.ts';
 import { loadJob } from './load-job.ts';
 
@@ -17,27 +18,16 @@ interface Entry {
   placeOf(...path: string[]): Place;
 }
 
-const isLoaded = (file: string): boolean => file.endsWith('.yml');
-
-function readDocument(file: string, { folder }: AppParts): string {
-  if (!folder.isFile(file) || folder.contains(file)) return folder.read(file, MAX_DOCUMENT_MIB);
-  throw new DaybookError(codes.pathLeavesApp, 'The file links to one outside the app folder.', { place: { file } });
-}
-
 function loadEntry(file: string, app: AppParts): Entry {
   const findings = new Findings();
-  if (!isLoaded(file)) findings.error(codes.unloadedFile, MISNAMED_YAML, { file });
-  const text = findings.attempt(undefined, () => readDocument(file, app)) ?? '';
-  const document =
-    findings.errors.length > 0 ? undefined : findings.attempt(undefined, () => new YamlDocument(text, file));
+  const { document, guess } = readDocument(app.folder, file, findings);
   const job = document && loadJob(document, app, findings);
   const { id, trigger } = isMapping(document?.data) ? document.data : {};
   const after = isMapping(trigger) && typeof trigger.after === 'string' ? trigger.after : undefined;
-  const guess = (pattern: RegExp): string | undefined => (job ? undefined : pattern.exec(text)?.[1]);
   return {
     file,
-    id: typeof id === 'string' ? id : guess(/^id: *["']?([^\s"']+)/m),
-    after: after ?? guess(/^[^#\n]*\bafter: *["']?([^\s"',{}]+)/m),
+    id: typeof id === 'string' ? id : guess(ID_LINE),
+    after: job ? after : (after ?? guess(/^[^#\n]*\bafter: *["']?([^\s"',{}]+)/m)),
     job,
     findings,
     placeOf: (...path) => document?.placeOf(path) ?? { file },

@@ -1,8 +1,7 @@
 import * as z from 'zod';
 import { type Code, codes } from '../../adapters/errors/codes.ts';
-import { expressionText, mapping, name, scalar } from '../app/schema-parts.ts';
+import { duration, expressionText, mapping, name, scalar, unsupported } from '../app/schema-parts.ts';
 import type { KeyPath } from '../app/yaml-document.ts';
-import { DURATION_SYNTAX, parseDuration } from '../config/duration.ts';
 import { MAX_TIMEOUT_SECONDS } from '../config/settings.ts';
 import { fieldSchema } from '../inputs/input-schema.ts';
 
@@ -10,10 +9,7 @@ const MAX_COMMIT_EVERY = 1_000_000;
 const MAX_PARTITIONS = 64;
 const MAX_ATTEMPTS = 100;
 
-const duration = expressionText.refine((text) => (parseDuration(text) ?? 0) > 0, `must be ${DURATION_SYNTAX}`);
 
-/** A key of the format that this version does not run. It is read so that it can be refused by name. */
-const unsupported = z.unknown().optional();
 
 const sqlFile = {
   file: z.string().min(1),
@@ -24,7 +20,7 @@ const sqlFile = {
   datasource: name.optional(),
 };
 
-const sqlArm = mapping({
+export const sqlArm = mapping({
   ...sqlFile,
   mode: z.enum(['query', 'update', 'query-spool']).optional(),
   materialize: mapping({ maxRows: z.int().optional(), onOverflow: z.enum(['fail', 'warn']).optional() }).nullish(),

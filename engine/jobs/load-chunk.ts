@@ -17,12 +17,12 @@ import type { ChunkDocument } from './job-schema.ts';
 import { loadSql, type StepScope } from './load-sql.ts';
 
 /** A statement that commits would separate the rows from their checkpoint. */
-export function refuseTransactionControl(file: string, statements: readonly (readonly Token[])[]): void {
+export function refuseTransactionControl(file: string, statements: readonly (readonly Token[])[], subject = 'chunk'): void {
   const first = statements.find(controlsTransaction)?.find(isSignificant);
   if (!first) return;
   throw new DaybookError(
     codes.escapesTransaction,
-    `A chunk manages its own transactions. Remove the '${first.text}' statement.`,
+    `A ${subject} manages its own transactions. Remove the '${first.text}' statement.`,
     {
       place: placeOf(file, first),
     },

@@ -5,9 +5,8 @@ import { validate } from '../app/schema-parts.ts';
 import { Site } from '../app/site.ts';
 import { isMapping, type YamlDocument } from '../app/yaml-document.ts';
 import { MAIN } from '../config/datasource-config.ts';
-import { checkPath, type Shape, shapeOf } from '../expressions/context-shape.ts';
-import { pathsOf } from '../expressions/syntax.ts';
-import { compileField, type InputField } from '../inputs/input-field.ts';
+import { type Shape, shapeOf } from '../expressions/context-shape.ts';
+import { loadInputs } from '../inputs/load-inputs.ts';
 import { isChunk, type Job, type Step, type Trigger } from './job.ts';
 import { codeOfJobFault, type JobDocument, jobSchema } from './job-schema.ts';
 import { loadSchedule } from './load-schedule.ts';
@@ -40,24 +39,6 @@ function checkUnattended({ trigger, inputs }: Job, site: Site): void {
 function paramsShape(input: JobDocument['input']): Shape {
   if (!input) return 'open';
   return new Map<string, Shape>([...Object.keys(input), 'businessDate'].map((name) => [name, 'leaf']));
-}
-
-function loadInputs(input: NonNullable<JobDocument['input']>, site: Site): Map<string, InputField> {
-  const params = paramsShape(input);
-  const visible = new Map([
-    ...(params as ReadonlyMap<string, Shape>),
-    ...shapeOf({ params, query: params, body: params }),
-  ]);
-  const inputs = new Map<string, InputField>();
-  for (const [name, declared] of Object.entries(input)) {
-    site.at(name).refuseUnsupported(declared, ['domain', 'codes', 'policy']);
-    const field = site.at(name).attempt(() => compileField(declared ?? {}));
-    if (field) inputs.set(name, field);
-    for (const path of field?.requiredWhen ? pathsOf(field.requiredWhen) : []) {
-      site.at(name, 'requiredWhen').attempt(() => checkPath(visible, path));
-    }
-  }
-  return inputs;
 }
 
 function loadSteps({ pipeline, input, perTenant }: JobDocument, scope: Omit<StepScope, 'context'>, site: Site): Step[] {
@@ -116,7 +97,7 @@ export function loadJob(document: YamlDocument, app: AppParts, findings: Finding
   const datasource = job.datasource ?? MAIN;
   if (isUnsupported || !site.at('datasource').attempt(() => app.datasources.dialectOf(datasource))) return undefined;
 
-  const inputs = job.input ? loadInputs(job.input, site.at('input')) : undefined;
+  const inputs = job.input ? loadInputs(job.input, paramsShape(job.input), site.at('input')) : undefined;
   const businessDateInput = inputs?.get('businessDate');
   inputs?.delete('businessDate');
   const steps = loadSteps(job, { ...app, datasource, inputs }, site.at('pipeline'));

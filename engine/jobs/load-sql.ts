@@ -4,6 +4,7 @@ import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import { nearMiss } from '../../adapters/errors/suggest.ts';
 import type { AppFolder } from '../../adapters/files/app-folder.ts';
+import type { ValueType } from '../../adapters/values/value.ts';
 import type { AppParts } from '../app/app-parts.ts';
 import type { Site } from '../app/site.ts';
 import { checkPath, type Shape } from '../expressions/context-shape.ts';
@@ -15,6 +16,7 @@ import type { SqlSource } from './job.ts';
 import type { SqlArmDocument } from './job-schema.ts';
 
 const MAX_SQL_MIB = 4;
+const CALLERS_ROOTS = ['params', 'query', 'body', 'path'];
 
 /** What a step can see. */
 export interface StepScope extends AppParts {
@@ -24,7 +26,11 @@ export interface StepScope extends AppParts {
 }
 
 export function isListedInput(inputs: Inputs | undefined, [root, name = '', deeper]: Path): boolean {
-  return root === 'params' && deeper === undefined && inputs?.get(name)?.isListed === true;
+  return (root === 'params' || root === 'query') && deeper === undefined && inputs?.get(name)?.isListed === true;
+}
+
+export function typeOfInput(inputs: Inputs | undefined, [root, name = '', deeper]: Path): ValueType | undefined {
+  return (root === 'params' || root === 'query') && deeper === undefined ? inputs?.get(name)?.valueType : undefined;
 }
 
 /** The file that `named` means from `document`: its variant for the dialect, if there is one. */
@@ -58,7 +64,7 @@ function checkReferences(
         () => place,
         () => checkPath(scope.context, path),
       );
-    if (isEmbedded && path[0] === 'params' && path[1] !== 'businessDate' && !isListedInput(scope.inputs, path)) {
+    if (isEmbedded && CALLERS_ROOTS.includes(String(path[0])) && path[1] !== 'businessDate' && !isListedInput(scope.inputs, path)) {
       site.findings.error(
         codes.openEmbeddedInput,
         `'${path.join('.')}' becomes SQL text, so its input: must list its values under enum.`,

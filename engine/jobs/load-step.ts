@@ -2,15 +2,15 @@ import { codes } from '../../adapters/errors/codes.ts';
 import { changesRows, hasTopLevel, verbOf } from '../../adapters/sql/classify.ts';
 import type { Site } from '../app/site.ts';
 import { parseDuration } from '../config/duration.ts';
-import { checkPath, type Shape, shapeOf } from '../expressions/context-shape.ts';
-import { parseExpression } from '../expressions/parse-expression.ts';
-import { type Expression, type Path, pathsOf } from '../expressions/syntax.ts';
+import { type Shape, shapeOf } from '../expressions/context-shape.ts';
+import { loadExpression } from '../expressions/load-expression.ts';
+import { type Path, pathsOf } from '../expressions/syntax.ts';
 import type { SqlWork, Step, Work } from './job.ts';
 import type { SqlArmDocument, StepDocument } from './job-schema.ts';
 import { loadChunk } from './load-chunk.ts';
 import { loadSql, type StepScope } from './load-sql.ts';
 
-function loadSqlWork(arm: SqlArmDocument, scope: StepScope, site: Site): SqlWork | undefined {
+export function loadSqlWork(arm: SqlArmDocument, scope: StepScope, site: Site): SqlWork | undefined {
   const { mode = 'query', keys, expect, materialize } = arm;
   for (const key of ['keys', 'expect'] as const) {
     if (arm[key] && mode !== 'update') site.at(key).error(codes.badValue, `'${key}' needs mode: update.`);
@@ -64,13 +64,7 @@ function loadWork(step: StepDocument, isIdempotent: boolean, scope: StepScope, s
     : site.error(codes.noWork, `Step '${step.id}' declares no work. Give it sql:, chunk: or sequence:.`);
 }
 
-function loadGuard(source: string, scope: StepScope, site: Site): Expression | undefined {
-  const guard = site.attempt(() => parseExpression(source));
-  for (const path of guard ? pathsOf(guard) : []) site.attempt(() => checkPath(scope.context, path));
-  return guard;
-}
-
-function pathsUsedBy(work: Work): Path[] {
+export function pathsUsedBy(work: Work): Path[] {
   const sources = work.kind === 'chunk' ? [work.reader, work.writer] : [work];
   return sources.flatMap((source) => {
     if ('template' in source) return source.template.references.map(({ path }) => path);
@@ -80,7 +74,7 @@ function pathsUsedBy(work: Work): Path[] {
 
 export function loadStep(step: StepDocument, number: number, scope: StepScope, site: Site): Step | undefined {
   const isIdempotent = step.idempotent ?? step.chunk?.idempotent ?? false;
-  const when = step.when === undefined ? undefined : loadGuard(step.when, scope, site.at('when'));
+  const when = step.when === undefined ? undefined : loadExpression(step.when, scope.context, site.at('when'));
   const work = loadWork(step, isIdempotent, scope, site);
   if (!work) return undefined;
   const paths = [...pathsUsedBy(work), ...(when ? pathsOf(when) : [])];

@@ -4,6 +4,7 @@ import { DaybookError, messageOf } from '../../adapters/errors/daybook-error.ts'
 import { Checkpoints } from '../../adapters/store/checkpoints.ts';
 import { ensureSchema, isSchemaCurrent } from '../../adapters/store/managed-schema.ts';
 import { storeError } from '../../adapters/store/records.ts';
+import { openStore, type Store } from '../../adapters/store/store.ts';
 import { progressTables } from '../../adapters/store/tables.ts';
 import { type DatasourceConfig, MAIN } from '../config/datasource-config.ts';
 import type { Logger } from '../logger.ts';
@@ -23,6 +24,7 @@ export class Datasources {
   readonly #config: DatasourceConfig;
   readonly #log: Logger;
   readonly #databases = new Map<string, Promise<Database>>();
+  readonly #tenantStores = new Map<string, Promise<Store>>();
   readonly #checkpoints = new Map<string, Promise<Checkpoints>>();
 
   constructor(config: DatasourceConfig, log: Logger) {
@@ -63,6 +65,11 @@ export class Datasources {
         await ensureSchema(database, [progressTables]).catch((error) => Promise.reject(storeError(database, error)));
       return Checkpoints.open(database);
     });
+  }
+
+  /** The store in a tenant's own database, which its routes need beside their work. */
+  tenantStore(name: string): Promise<Store> {
+    return remembered(this.#tenantStores, name, async () => openStore(await this.database(name)));
   }
 
   /** Wherever the steps of a job on this datasource may have left checkpoints. Creates nothing. */

@@ -47,6 +47,7 @@ class Fork {
 
 interface Pass {
   readonly row: readonly Cell[];
+  readonly context: ValueMap | undefined;
   readonly locals: Value[];
   readonly cells: Cell[];
   fork: Fork;
@@ -57,7 +58,8 @@ interface Pass {
 type Emit = (pass: Pass) => void;
 
 export interface RenderScope {
-  readonly context: ValueMap;
+  /** Absent where each rendering has its own. */
+  readonly context?: ValueMap;
   /** The columns of `row`, for a chunk's writer. */
   readonly columns?: readonly Column[];
   /** Whether a path leads to an input whose values are listed under `enum`. */
@@ -84,17 +86,17 @@ export class Renderer {
     this.#emitValues = this.#sequence(template.nodes, false);
   }
 
-  render(row: readonly Cell[] = []): Rendered {
-    const pass: Pass = { row, locals: [], cells: [], fork: this.#root, sql: undefined };
+  render(row: readonly Cell[] = [], context = this.#scope.context): Rendered {
+    const pass: Pass = { row, context, locals: [], cells: [], fork: this.#root, sql: undefined };
     this.#emitValues(pass);
-    pass.fork.shape ??= this.#newShape(row);
+    pass.fork.shape ??= this.#newShape(pass);
     return { shape: pass.fork.shape, cells: pass.cells };
   }
 
-  #newShape(row: readonly Cell[]): RenderedShape {
+  #newShape({ row, context }: Pass): RenderedShape {
     if (++this.#shapeCount % MAX_REMEMBERED_SHAPES === 0) this.#root = new Fork();
     const sql = { tokens: [], types: [] };
-    this.#emitAll({ row, locals: [], cells: [], fork: new Fork(), sql });
+    this.#emitAll({ row, context, locals: [], cells: [], fork: new Fork(), sql });
     return shapeOfTokens(sql.tokens, sql.types);
   }
 
@@ -143,7 +145,7 @@ export class Renderer {
   #typeOfNull(path: Path): ValueType | undefined {
     const [root, step, result, name = '', deeper] = path;
     if (root !== 'steps' || result !== 'first' || deeper !== undefined) return this.#scope.declaredType?.(path);
-    const row = lookUp(this.#scope.context, [root, step ?? '', result]);
+    const row = lookUp(this.#scope.context ?? {}, [root, step ?? '', result]);
     return row instanceof Row ? row.columns[columnIndex(row.columns, name)]?.type : undefined;
   }
 
@@ -228,10 +230,12 @@ export class Renderer {
   #reader(path: Path): Evaluator<Pass> {
     const [root, name, ...rest] = path;
     if (root === LOCAL) return ({ locals }) => follow(locals[Number(name)] ?? null, rest);
+    const { context } = this.#scope;
+    if (!context) return (pass) => lookUp(pass.context ?? {}, path);
     if (root !== 'row') {
       let constant: Value | undefined;
       return () => {
-        if (constant === undefined) constant = lookUp(this.#scope.context, path);
+        if (constant === undefined) constant = lookUp(context, path);
         return constant;
       };
     }

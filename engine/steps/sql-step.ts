@@ -1,63 +1,21 @@
-import { asStatement, isFailure } from '../../adapters/database/failure.ts';
-import type { Connection, ExecuteOptions, Result } from '../../adapters/database/port.ts';
+import { isFailure } from '../../adapters/database/failure.ts';
+import type { Connection } from '../../adapters/database/port.ts';
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
-import { controlsTransaction, verbOf } from '../../adapters/sql/classify.ts';
+import { controlsTransaction } from '../../adapters/sql/classify.ts';
 import type { Statement } from '../../adapters/sql/statement.ts';
 import { START } from '../../adapters/store/checkpoints.ts';
-import { count, fromCell, Row } from '../../adapters/values/value.ts';
 import type { StepOutcome } from '../../machines/execution.ts';
 import type { SqlWork, Step } from '../jobs/job.ts';
-import { type SourcedShape, statementsOf } from '../sql/rendered-sql.ts';
+import { statementsOf } from '../sql/rendered-sql.ts';
 import { holdingCheckpoint } from './hold-checkpoint.ts';
+import { executeStep, rowLimitOf, type SqlResult, type Statements, sqlResultOf } from './sql-results.ts';
 import { completed, rendererOf, type StepRun, sqlError, transactionOf } from './step-run.ts';
-
-type Statements = readonly (Statement & SourcedShape)[];
 
 /** The statements that commit with the work, to mark it done. */
 type Mark = (outcome: StepOutcome) => readonly Statement[];
 
-function updateOutcome(
-  { id, work: { expect, keys, template } }: Step<SqlWork>,
-  results: readonly Result[],
-  keyed: Result | undefined,
-): StepOutcome {
-  const affectedRows = results.reduce((sum, { changedRows }) => sum + changedRows, 0);
-  if (expect && affectedRows !== expect.rowCount) {
-    const code = expect.onMismatch === 'error' ? codes.expectError : codes.expectConflict;
-    const text = `Step '${id}' expects to change ${expect.rowCount} rows and would have changed ${affectedRows}, so it was rolled back.`;
-    throw new DaybookError(code, text, { place: { file: template.file } });
-  }
-  const generated = keys?.map((key, i) => [
-    key,
-    fromCell(keyed?.columns[i]?.type ?? 'text', keyed?.rows[0]?.[i] ?? null),
-  ]);
-  return completed(
-    { affectedRows: count(affectedRows), ...(generated && { keys: Object.fromEntries(generated) }) },
-    { affectedRows },
-  );
-}
-
-function queryOutcome(
-  { id, work: { maxRows, onOverflow, template } }: Step<SqlWork>,
-  results: readonly Result[],
-): StepOutcome {
-  const result = results.findLast(({ columns }) => columns.length > 0);
-  const truncated = maxRows >= 0 && (result?.rows.length ?? 0) > maxRows;
-  if (truncated && onOverflow === 'fail') {
-    const text = `Step '${id}' returned more than ${maxRows} rows. Use mode: query-spool, or raise materialize.maxRows.`;
-    throw new DaybookError(codes.tooManyRows, text, { place: { file: template.file } });
-  }
-  const rows =
-    result?.rows.slice(0, truncated ? maxRows : undefined).map((cells) => new Row(result.columns, cells)) ?? [];
-  return completed(
-    { rows, rowCount: count(rows.length), first: rows[0] ?? null, truncated },
-    {
-      affectedRows: result ? rows.length : results.reduce((sum, { changedRows }) => sum + changedRows, 0),
-      message: truncated ? `${codes.tooManyRows}: Only the first ${maxRows} rows were kept.` : undefined,
-    },
-  );
-}
+const outcomeOf = ({ values, ...rest }: SqlResult): StepOutcome => completed(values, rest);
 
 async function execute(
   run: StepRun,
@@ -68,26 +26,10 @@ async function execute(
 ): Promise<StepOutcome> {
   const { work } = step;
   const options = transactionOf(run, work);
-  const keyedAt = work.keys
-    ? statements.findIndex(({ tokens }) => ['insert', 'update', 'merge'].includes(verbOf(tokens)))
-    : -1;
-  // One row more than may be kept shows that there are too many.
-  const limit: ExecuteOptions = {
-    maxRows: work.mode === 'update' ? 0 : work.maxRows < 0 ? undefined : work.maxRows + 1,
-  };
-  const outcomeOf = (results: readonly Result[]): StepOutcome =>
-    work.mode === 'update' ? updateOutcome(step, results, results[keyedAt]) : queryOutcome(step, results);
-
   try {
     if (!statements.some(({ tokens }) => controlsTransaction(tokens))) {
       return await connection.transaction(options, async (tx) => {
-        const results: Result[] = [];
-        for (const [i, statement] of statements.entries()) {
-          results.push(
-            await asStatement(i, tx.execute(statement, i === keyedAt ? { maxRows: 1, keys: work.keys } : limit)),
-          );
-        }
-        const outcome = outcomeOf(results);
+        const outcome = outcomeOf(await executeStep(tx, step, statements));
         await tx.run(mark(outcome));
         return outcome;
       });
@@ -102,7 +44,7 @@ async function execute(
   }
   // With no transaction to share, the mark follows the work: a crash between them repeats the step.
   if (!step.isIdempotent) run.forbidRepeat();
-  const outcome = outcomeOf(await connection.executeAlone(statements, { ...options, ...limit }));
+  const outcome = outcomeOf(sqlResultOf(step, await connection.executeAlone(statements, { ...options, ...rowLimitOf(work) })));
   await connection.reset();
   await connection.commit(mark(outcome));
   return outcome;

@@ -8,7 +8,7 @@ import { toStoredForm } from '../../adapters/values/stored-form.ts';
 import type { Column, ValueMap } from '../../adapters/values/value.ts';
 import type { StepOutcome } from '../../machines/execution.ts';
 import type { Job, SqlSource, Step } from '../jobs/job.ts';
-import { isListedInput } from '../jobs/load-sql.ts';
+import { isListedInput, typeOfInput } from '../jobs/load-sql.ts';
 import type { RunPlan } from '../runs/plan-run.ts';
 import type { Services } from '../runs/services.ts';
 import type { Located } from '../runs/settle-checkpoints.ts';
@@ -56,8 +56,7 @@ export function rendererOf(
     context: { ...context, ...extra.context },
     columns: extra.columns,
     isListed: (path) => isListedInput(job.inputs, path),
-    declaredType: ([root, name = '', deeper]) =>
-      root === 'params' && deeper === undefined ? job.inputs?.get(name)?.valueType : undefined,
+    declaredType: (path) => typeOfInput(job.inputs, path),
   });
 }
 

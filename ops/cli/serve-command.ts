@@ -74,6 +74,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     port: flags.port ?? settings.port,
   });
   try {
+    for (const runtime of runtimes) await runtime.registerConsumers();
     for (const { node } of runtimes) await node.start();
     const apps = runtimes.map(({ app }) => {
       const { length } = app.jobs.runnable;

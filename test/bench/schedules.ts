@@ -102,7 +102,7 @@ function history(count) {
       lineage_id, datasource, status, transition_count, start_time, end_time, owner_node, owner_process, heartbeat_at, liveness_window_ms)
     select id, 'bench', 'job' || n % ${JOBS}, '*', 0, at, '["map",[]]', 'schedule', id, 'main',
       case when n % 97 = 0 then 'FAILED' else 'COMPLETED' end, 3, at, at, 'old', 'old', at, 300000
-    from generate_series(1, ${count}) n, lateral (select md5(n::text)::uuid::text id, now() - (1 + n / ${JOBS}) * interval '1 day' at) made`;
+    from generate_series(1, ${count}) n, lateral (select md5(n::text)::uuid::text as id, now() - (1 + n / ${JOBS}) * interval '1 day' as at) made`;
 }
 
 export async function benchSchedules({ url, folder }) {

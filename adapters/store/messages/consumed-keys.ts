@@ -13,9 +13,12 @@ export interface ConsumedKey {
 }
 
 /** Gives a consumer's keys for a stream their stored form. Most keep their order, which keeps the index compact. */
-export function keyScope(consumer: string, stream: string): (key: string) => string {
+export function keyScope(consumer: string, stream: string): (key: string, tenant: string | undefined) => string {
   const prefix = digest(consumer, stream).slice(0, 14);
-  return (key) => (PLAIN_KEY.test(key) ? `${prefix}:${key}` : `${prefix}#${digest(key)}`);
+  return (key, tenant) => {
+    const whole = tenant === undefined ? `:${key}` : `${tenant.length}:${tenant}:${key}`;
+    return PLAIN_KEY.test(whole) ? `${prefix}${whole}` : `${prefix}#${digest(whole)}`;
+  };
 }
 
 /** `tql_queue_consumed`. */

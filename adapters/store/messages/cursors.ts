@@ -117,6 +117,18 @@ export class Cursors {
     return sql`update ${this.#table} set turn = turn + 1 ${more} where consumer_id = ${id}`;
   }
 
+  /** Changes a consumer's positions, between two of its batches. */
+  async reposition(id: string, change: (positions: Positions) => Positions): Promise<void> {
+    await this.#records.retrying(() =>
+      this.#records.database.bookkeeping.use((connection) =>
+        connection.transaction({ timeoutSeconds: 0 }, async (tx) => {
+          const cursor = cursorOf((await tx.run([this.interrupting(id), this.selecting(id)]))[1]);
+          if (cursor) tx.runLast([this.interrupting(id, sql`positions = ${JSON.stringify(change(cursor.positions))}`)]);
+        }),
+      ),
+    );
+  }
+
   /** Follows any change to a consumer's held messages, in the same transaction. */
   noteRetry(id: string, earliestDue: Statement): Statement {
     return sql`update ${this.#table} set retry_at = (${earliestDue})

@@ -22,6 +22,7 @@ export interface LoggedEvent {
 
 /** How things stand after a relay. */
 export interface Survey {
+  readonly moved: number;
   /** There are more events to relay at once. */
   readonly hasMore: boolean;
   readonly heads: Positions;
@@ -72,12 +73,14 @@ export class EventLog {
   /** Moves committed events from the outbox, those of all apps, and says how far these streams then reach. */
   async relay(streams: readonly string[]): Promise<Survey> {
     const given = this.#records.database.dialect.given({ stream: column('text', streams) });
-    const [, moved, release, heads] = await this.#records.writeByIndex([
+    const [, move, release, heads] = await this.#records.writeByIndex([
       ...this.#relaying,
       frequent(sql`select stream, (select max(event_number) from tql_event e where e.stream = given.stream) from ${given}`),
     ]);
+    const moved = Number(move?.rows[0]?.[0]);
     return {
-      hasMore: Number(moved?.rows[0]?.[0]) === RELAY_BATCH,
+      moved,
+      hasMore: moved === RELAY_BATCH,
       heads: Object.fromEntries((heads?.rows ?? []).map(([stream, head]) => [stream, Number(head)])),
       nextReleaseMs: optionalNumber(release?.rows[0]?.[0]),
     };

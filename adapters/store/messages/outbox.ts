@@ -80,10 +80,10 @@ export class Outbox {
         and status in (${joined(change.from)})`;
   }
 
-  /** Selects a row if the user has opted out of the channel. */
+  /** Selects a row if the user has opted out of the channel, for this tenant or for all. */
   optOut(app: string, tenant: string | undefined, subject: string, channel: string): Statement {
     return frequent(sql`select 1 from ${raw(this.schema)}.tql_user_preference
-      where app_name = ${app} and tenant_id = ${tenant ?? NO_TENANT} and subject = ${subject}
+      where app_name = ${app} and tenant_id in (${NO_TENANT}, ${tenant ?? NO_TENANT}) and subject = ${subject}
         and name = ${`notify.${channel}.optOut`} and value = 'true'`);
   }
 }

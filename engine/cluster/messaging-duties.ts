@@ -1,0 +1,57 @@
+import { EMPTY, filter, merge, NEVER, type Observable, share } from 'rxjs';
+import { SIGNAL_WINDOW_MS } from '../../adapters/store/messages/limits.ts';
+import { openTransport } from '../../adapters/transports/transports.ts';
+import { selfTimedSweeps$ } from '../../streams/sweeps.ts';
+import { SECOND } from '../../streams/time/units.ts';
+import { withEchoes$ } from '../../streams/wake-ups.ts';
+import { MAIN } from '../config/datasource-config.ts';
+import { ConsumerWorker } from '../consumers/worker.ts';
+import { type Signal, signals$ } from '../messages/listen.ts';
+import { relayEvents } from '../messages/relay.ts';
+import type { Services } from '../runs/services.ts';
+import { type Post, tracked, troubleLog } from './post.ts';
+
+// The later ones are for a commit that was slow to reach the disk.
+const ECHOES_MS = [1.5 * SIGNAL_WINDOW_MS, 100, SECOND];
+const AFTER_TROUBLE_MS = SECOND;
+
+/** Relays events, and works for the app's consumers. `commits$` tells of this process's own writes to the outbox. */
+export function messagingDuties$(services: Services, post: Post, commits$: Observable<unknown>): Observable<unknown> {
+  const { app, store } = services;
+  const { channels, backstopMs, dispatchMs } = app.messaging;
+  // Another process cannot signal on the embedded database, and asking it costs little.
+  const pollMs = app.datasources.isEmbedded(MAIN) ? Math.min(backstopMs, SECOND) : backstopMs;
+  const transport = openTransport([...channels.values()].includes('pg-notify') ? 'pg-notify' : 'db-poll', store);
+  const heard$: Observable<Signal> = transport.push ? signals$(services, transport.push).pipe(share()) : NEVER;
+  const heardOf$ = (wanted: Signal): Observable<unknown> => heard$.pipe(filter((signal) => signal === wanted));
+  const outboxWakeUps$ = merge(commits$, withEchoes$(heardOf$('outbox'), ECHOES_MS));
+
+  const duty$ = (
+    name: string,
+    intervalMs: number,
+    work: () => Promise<number | undefined>,
+    wakeUps$: Observable<unknown>,
+  ): Observable<unknown> => {
+    const onError = troubleLog(services, name);
+    const sweep = (): Promise<number | undefined> =>
+      work().catch((error) => {
+        onError(error);
+        return AFTER_TROUBLE_MS;
+      });
+    return selfTimedSweeps$(intervalMs, () => tracked(services, sweep()), wakeUps$);
+  };
+
+  const workers = app.routes.consumers.map((route) => new ConsumerWorker(services, post, route));
+  const streams = [...new Set(app.routes.consumers.flatMap(({ consume }) => consume.streams))];
+  const relay = (): Promise<number | undefined> =>
+    relayEvents(services, transport, post.clock, streams, (heads) => {
+      for (const worker of workers) worker.hear(heads);
+    });
+
+  return merge(
+    channels.size > 0 ? duty$('Relaying events', Math.min(pollMs, dispatchMs), relay, outboxWakeUps$) : EMPTY,
+    ...workers.map((worker) =>
+      duty$(`Consuming for ${worker.name}`, pollMs, () => worker.drain(), merge(worker.news$, heardOf$('consumers'))),
+    ),
+  );
+}
