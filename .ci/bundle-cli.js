@@ -12,7 +12,16 @@ await build({
   format: 'esm',
   target: 'node20',
   // These find files of their own at run time, or are needed by few commands.
-  external: ['fs-native-extensions', 'pg-native', 'pg-listen', 'fastify', 'pino', 'pino-pretty', 'nodemailer', 'htmlparser2'],
+  external: [
+    'fs-native-extensions',
+    'pg-native',
+    'pg-listen',
+    'fastify',
+    'pino',
+    'pino-pretty',
+    'nodemailer',
+    'htmlparser2',
+  ],
   // Its entry for Node is CommonJS, from which nothing unused can be left out.
   alias: { rxjs: './node_modules/rxjs/dist/esm/index.js' },
   // Without a navigator, pg loads all of fetch to learn that it is not on Cloudflare.

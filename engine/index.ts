@@ -76,7 +76,8 @@ export async function createEngine(options: EngineOptions): Promise<Engine> {
     pause: (jobId, pauseOptions) => runtime.pause(jobId, pauseOptions),
     resume: async (jobId) => void (await runtime.resume(jobId)),
     next: async (jobId, { count = 5 } = {}) => (await runtime.next(jobId, count))[0] as Upcoming,
-    publish: async (event, publishOptions) => (await runtime.publish('engine.publish', [event], publishOptions))[0] as string,
+    publish: async (event, publishOptions) =>
+      (await runtime.publish('engine.publish', [event], publishOptions))[0] as string,
     transitions$: runtime.transitions$,
     stop: () => runtime.stop(),
   };

@@ -2,15 +2,7 @@ import { assign, setup, transition } from 'xstate';
 
 /** DONE is shown as CONSUMED for an event and SENT for a notification, whose CLAIMED is shown as SENDING. */
 export type DeliveryStatus =
-  | 'PENDING'
-  | 'WAITING'
-  | 'CLAIMED'
-  | 'FAILED'
-  | 'DONE'
-  | 'DEAD'
-  | 'DUPLICATE'
-  | 'DISCARDED'
-  | 'CANCELLED';
+  'PENDING' | 'WAITING' | 'CLAIMED' | 'FAILED' | 'DONE' | 'DEAD' | 'DUPLICATE' | 'DISCARDED' | 'CANCELLED';
 
 export type DeliveryEvent =
   | { readonly type: 'claim' | 'park' | 'promote' | 'ack' | 'defer' | 'conflict' | 'replay' | 'discard' | 'withdraw' }

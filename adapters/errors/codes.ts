@@ -24,7 +24,10 @@ export const catalogue = {
     'TQL-YAML-1101',
     'A placeholder is unresolved, unclosed or cyclic, or a required setting is absent',
   ],
-  badMessagingChannel: ['TQL-YAML-1106', 'An entry of `tesseraql.messaging.channels` is malformed, or names an unknown transport'],
+  badMessagingChannel: [
+    'TQL-YAML-1106',
+    'An entry of `tesseraql.messaging.channels` is malformed, or names an unknown transport',
+  ],
   badBoolean: ['TQL-YAML-1107', 'A setting is not a boolean'],
   pathLeavesApp: ['TQL-YAML-1201', 'A path leaves the app folder'],
   appNotLoadable: ['TQL-YAML-1202', 'The app folder or the chosen profile does not exist'],
@@ -60,7 +63,10 @@ export const catalogue = {
 
   badSteps: ['TQL-ROUTE-3102', 'A route has no steps, or one that refers to a later step or misuses a key'],
 
-  unknownConsumeChannel: ['TQL-SEC-4090', 'A consumer names a channel that is not under `tesseraql.messaging.channels`'],
+  unknownConsumeChannel: [
+    'TQL-SEC-4090',
+    'A consumer names a channel that is not under `tesseraql.messaging.channels`',
+  ],
   unknownPublishChannel: ['TQL-SEC-4091', 'A publish names a channel that is not under `tesseraql.messaging.channels`'],
   noCaller: ['TQL-SEC-4136', 'A route that has no signed-in caller uses `principal`'],
 
@@ -70,7 +76,7 @@ export const catalogue = {
   expressionSyntax: ['TQL-SQL-2101', 'An expression does not parse, or calls a function wrongly'],
   templateSyntax: ['TQL-SQL-2102', 'A SQL file has an unclosed comment, string or block, or a bad directive'],
   sqlFileMissing: ['TQL-SQL-2103', 'A SQL file does not exist'],
-  expectWithoutVersion: ['TQL-SQL-2104', "An update has `expect` and compares no version column (a warning)"],
+  expectWithoutVersion: ['TQL-SQL-2104', 'An update has `expect` and compares no version column (a warning)'],
   versionWithoutExpect: ['TQL-SQL-2105', 'An update compares a version column and has no `expect` (a warning)'],
   scopeInJob: ['TQL-SQL-2106', 'Job SQL uses the `scope` directive, which needs a signed-in caller'],
   unsafeEmbeddedValue: ['TQL-SQL-2108', 'A value is not safe to embed in SQL text'],
@@ -87,7 +93,10 @@ export const catalogue = {
   lostRace: ['TQL-SQL-4093', 'A command kept losing a deadlock or a serialization check'],
   unresolvedPath: ['TQL-SQL-7001', 'A bind or path names something that does not exist'],
   expressionFailed: ['TQL-SQL-7002', 'An expression was given values that it cannot work on'],
-  escapesTransaction: ['TQL-SQL-7003', "A chunk's or route's SQL would end its transaction, or a reader would block its own writer"],
+  escapesTransaction: [
+    'TQL-SQL-7003',
+    "A chunk's or route's SQL would end its transaction, or a reader would block its own writer",
+  ],
   unreachable: ['TQL-SQL-7004', 'A database cannot be reached'],
   doubtfulSql: ['TQL-SQL-7005', 'SQL runs, but probably not as its author means (a warning)'],
 
@@ -112,7 +121,10 @@ export const catalogue = {
   storeFailed: ['TQL-BATCH-5001', "Daybook's own tables could not be read or written"],
   stepFailed: ['TQL-BATCH-5002', "A step's SQL failed, or a chunk went past its `skipLimit`"],
   spoolUnreadable: ['TQL-BATCH-5003', 'A chunk could not read its spool'],
-  badSchedule: ['TQL-BATCH-5317', 'A message has both `delay` and `deliverAt`, or a `deliverAt` that is not an instant'],
+  badSchedule: [
+    'TQL-BATCH-5317',
+    'A message has both `delay` and `deliverAt`, or a `deliverAt` that is not an instant',
+  ],
   cannotResume: ['TQL-BATCH-7001', 'An unfinished checkpoint cannot be resumed as asked; choose with `--restart`'],
   checkpointOwned: ['TQL-BATCH-7002', 'A checkpoint belongs to another run'],
   badChunkKey: ['TQL-BATCH-7003', "A chunk's key is null, repeated or out of order"],

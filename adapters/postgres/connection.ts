@@ -154,7 +154,10 @@ export class PostgresConnection implements Connection {
   async #send(flight: Flight, options?: SendOptions): Promise<Answer> {
     const opening = this.#opening;
     this.#opening = undefined;
-    const { results, finished, failure } = await this.#session.wire.send(opening ? [opening, flight] : [flight], options);
+    const { results, finished, failure } = await this.#session.wire.send(
+      opening ? [opening, flight] : [flight],
+      options,
+    );
     if (failure) {
       this.#kept.doubt();
       this.#settled = new WeakMap();

@@ -1,8 +1,8 @@
 import type { ColumnCells, Dialect } from '../database/port.ts';
 import { frequent, joined, raw, type Statement, sql } from '../sql/statement.ts';
-import { postgresRelay } from './relay.ts';
 import { arrayText } from '../values/structured.ts';
 import { Exact } from '../values/value.ts';
+import { postgresRelay } from './relay.ts';
 import { postgresSyntax } from './syntax.ts';
 
 const TYPE_NAMES: Readonly<Record<string, string>> = { double: 'float8', bytes: 'bytea' };

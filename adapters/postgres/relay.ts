@@ -71,7 +71,7 @@ export const postgresRelay: RelayDialect = {
   ddl: [
     `alter table tql_outbox_event add transaction_id bigint default ${THIS_TRANSACTION}, add writer_id bigint
   generated always as (case when queue = 'relay' then transaction_id end) stored`,
-    "create index tql_outbox_by_writer on tql_outbox_event (writer_id) where writer_id is not null",
+    'create index tql_outbox_by_writer on tql_outbox_event (writer_id) where writer_id is not null',
     'alter table tql_event_head add moved_until bigint, add snapshot text',
     'create sequence tql_signalled_at',
     SIGNAL,

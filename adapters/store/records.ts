@@ -122,7 +122,9 @@ export class Records {
   /** For the queues. It does not wait out an outage, since whoever works a queue comes back to it anyway. */
   async writeByIndex(statements: readonly Statement[], options?: TransactionOptions): Promise<Result[]> {
     const { database } = this;
-    return (await this.retrying(() => database.commit([database.dialect.byIndex.on, ...statements], options), 0)).slice(1);
+    return (await this.retrying(() => database.commit([database.dialect.byIndex.on, ...statements], options), 0)).slice(
+      1,
+    );
   }
 
   async retrying<T>(work: () => Promise<T>, patienceMs?: number): Promise<T> {

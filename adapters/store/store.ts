@@ -38,7 +38,9 @@ export interface Store {
 }
 
 export async function openStore(main: Database): Promise<Store> {
-  const schema = await ensureSchema(main, [engineTables, progressTables, messageTables]).catch((error) => Promise.reject(storeError(main, error)));
+  const schema = await ensureSchema(main, [engineTables, progressTables, messageTables]).catch((error) =>
+    Promise.reject(storeError(main, error)),
+  );
   const records = new Records(main);
   const spools = new Spools(records);
   const cursors = new Cursors(records, schema);

@@ -87,7 +87,9 @@ export function isList(value: Value): value is readonly Value[] {
 }
 
 export function isMap(value: Value): value is ValueMap {
-  return typeof value === 'object' && value !== null && !isList(value) && !(value instanceof Exact || value instanceof Row);
+  return (
+    typeof value === 'object' && value !== null && !isList(value) && !(value instanceof Exact || value instanceof Row)
+  );
 }
 
 export function isWholeType(type: ValueType): boolean {

@@ -8,7 +8,11 @@ export type Health = 'UP' | 'WARN' | 'DOWN';
 const PROBE_LIMIT_MS = 3000;
 
 async function probe({ app, store, datasources, degraded }: Services): Promise<Health> {
-  const names = new Set([MAIN, ...app.jobs.runnable.flatMap(({ steps }) => steps.flatMap(datasourcesOf)), ...app.routes.runnable.map(({ datasource }) => datasource)]);
+  const names = new Set([
+    MAIN,
+    ...app.jobs.runnable.flatMap(({ steps }) => steps.flatMap(datasourcesOf)),
+    ...app.routes.runnable.map(({ datasource }) => datasource),
+  ]);
   const probes = [...names].map(async (name) => {
     const database = await datasources.database(name);
     await database.commit([database.dialect.currentSchema]);

@@ -1,17 +1,17 @@
+import { merge } from 'rxjs';
 import { type Actor, createActor, fromCallback, fromPromise, toPromise, waitFor } from 'xstate';
 import { OUTAGE_PATIENCE_MS } from '../../adapters/store/records.ts';
 import { type NodeState, nodeMachine } from '../../machines/node.ts';
 import { Clock } from '../../streams/clock.ts';
+import { registerConsumers } from '../consumers/register.ts';
 import { migrateToServe } from '../migrations/migrate-app.ts';
 import { type Services, stoppingError } from '../runs/services.ts';
 import type { Workplace } from '../workplace.ts';
 import { duties$ } from './duties.ts';
-import { messagingDuties$ } from './messaging-duties.ts';
-import type { Post } from './post.ts';
-import { registerConsumers } from '../consumers/register.ts';
-import { merge } from 'rxjs';
 import { type Health, healthCheck } from './health.ts';
 import { joinCluster, newMember, registerSchedules } from './join.ts';
+import { messagingDuties$ } from './messaging-duties.ts';
+import type { Post } from './post.ts';
 import { alertOnDocuments } from './standing-alerts.ts';
 
 interface Joined {
@@ -32,7 +32,10 @@ export class Node {
       const { services, post } = this.#joined as Joined;
       // A node outlasts a longer outage than a command, whose caller is waiting.
       services.store.records.patienceMs = Math.max(OUTAGE_PATIENCE_MS, services.app.settings.livenessWindowMs);
-      const subscription = merge(duties$(services, post, workplace.queueWakeUps), messagingDuties$(services, post, workplace.outboxWakeUps)).subscribe();
+      const subscription = merge(
+        duties$(services, post, workplace.queueWakeUps),
+        messagingDuties$(services, post, workplace.outboxWakeUps),
+      ).subscribe();
       return () => {
         subscription.unsubscribe();
         services.store.records.patienceMs = OUTAGE_PATIENCE_MS;

@@ -30,4 +30,3 @@ export function tracked<T>({ track }: Services, work: Promise<T>): Promise<T> {
   track(work);
   return work;
 }
-

@@ -62,7 +62,12 @@ export class Applier {
     if (hasEnqueued) this.#services.wakeOutbox();
   }
 
-  async #send(connection: Connection, { database, store }: Home, messages: readonly Prepared[], bookkeeping: readonly Statement[]): Promise<boolean> {
+  async #send(
+    connection: Connection,
+    { database, store }: Home,
+    messages: readonly Prepared[],
+    bookkeeping: readonly Statement[],
+  ): Promise<boolean> {
     const rows = messages.map(({ rendered }) => rendered as RenderedRun);
     const enqueuing = store?.outbox.adding(rows.flatMap((row) => row.messages)) ?? [];
     const open = this.#writers.get(connection) ?? {
@@ -73,24 +78,41 @@ export class Applier {
     try {
       await open.writer.stage(rows).commit({ allowedSkips: 0, bookkeeping: () => [...bookkeeping, ...enqueuing] });
       // What is prepared on the embedded database outlives its connection.
-      if (database.settings.kind === 'server' && performance.now() - open.openedAt < WRITER_LIFE_MS) this.#writers.set(connection, open);
+      if (database.settings.kind === 'server' && performance.now() - open.openedAt < WRITER_LIFE_MS)
+        this.#writers.set(connection, open);
       return enqueuing.length > 0;
     } catch (error) {
       if (!(error instanceof DatabaseFailure) || error.row === undefined) throw error;
-      throw new MessageFailed(messages[error.row] as Prepared, routeError(error, this.#route, rows[error.row]?.shape.placeOf(error)));
+      throw new MessageFailed(
+        messages[error.row] as Prepared,
+        routeError(error, this.#route, rows[error.row]?.shape.placeOf(error)),
+      );
     } finally {
       if (!this.#writers.has(connection)) await open.writer.close();
     }
   }
 
-  #converse(connection: Connection, home: Home, messages: readonly Prepared[], bookkeeping: readonly Statement[]): Promise<boolean> {
+  #converse(
+    connection: Connection,
+    home: Home,
+    messages: readonly Prepared[],
+    bookkeeping: readonly Statement[],
+  ): Promise<boolean> {
     const { app } = this.#services;
     return connection.transaction(this.#options, async (tx) => {
       await tx.run(bookkeeping);
       let hasEnqueued = false;
       for (const prepared of messages) {
         try {
-          if (await this.#pipeline.run(tx, { ...(prepared.context as Context) }, { app, tenant: prepared.message.tenant }, home)) hasEnqueued = true;
+          if (
+            await this.#pipeline.run(
+              tx,
+              { ...(prepared.context as Context) },
+              { app, tenant: prepared.message.tenant },
+              home,
+            )
+          )
+            hasEnqueued = true;
         } catch (error) {
           throw new MessageFailed(prepared, routeError(error, this.#route));
         }

@@ -43,7 +43,9 @@ export class Lease {
 
   /** The positions on the streams that this node's document names. Another version's may name others. */
   get positions(): Positions {
-    return Object.fromEntries(Object.entries(this.cursor?.positions ?? {}).filter(([stream]) => this.#route.consume.streams.includes(stream)));
+    return Object.fromEntries(
+      Object.entries(this.cursor?.positions ?? {}).filter(([stream]) => this.#route.consume.streams.includes(stream)),
+    );
   }
 
   async refresh(): Promise<void> {
@@ -61,7 +63,10 @@ export class Lease {
     this.cursor = undefined;
     try {
       const claiming = cursors.advancing(cursor, { ...cursor, owner: this.#self, singly });
-      const [claimed, current, read] = await records.writeByIndex([claiming, cursors.selecting(this.#id), ...reading], MARKING);
+      const [claimed, current, read] = await records.writeByIndex(
+        [claiming, cursors.selecting(this.#id), ...reading],
+        MARKING,
+      );
       this.cursor = cursorOf(current);
       if (claimed?.changedRows !== 1) return undefined;
       this.crashedOn = cursor.inHand;

@@ -32,12 +32,21 @@ const differs = (a: ConsumedKey, b: ConsumedKey): boolean =>
   a.payloadDigest !== undefined && b.payloadDigest !== undefined && a.payloadDigest !== b.payloadDigest;
 
 function conflict(message: Message): SetAside {
-  const error = 'Another payload was applied under this key. To apply every event of a key, say idempotencyKey: event.id.';
-  return { message, ...deliveryAfter({ status: 'CLAIMED', attempts: message.held?.attempts ?? 0 }, { type: 'conflict' }), error };
+  const error =
+    'Another payload was applied under this key. To apply every event of a key, say idempotencyKey: event.id.';
+  return {
+    message,
+    ...deliveryAfter({ status: 'CLAIMED', attempts: message.held?.attempts ?? 0 }, { type: 'conflict' }),
+    error,
+  };
 }
 
 /** Decides, in order, which messages are applied, skipped as duplicates, failed, or parked behind a failure. */
-export function planWindow(window: readonly Prepared[], { blocked, consumed, failures }: Knowledge, policy: RetryPolicy): Plan {
+export function planWindow(
+  window: readonly Prepared[],
+  { blocked, consumed, failures }: Knowledge,
+  policy: RetryPolicy,
+): Plan {
   const applied: Prepared[] = [];
   const setAside: SetAside[] = [];
   const removed: Message[] = [];

@@ -35,7 +35,12 @@ function bodyOf({ payloadJson }: Message): Value {
 }
 
 /** Returns what binds and renders a consumer's messages. It never throws. */
-export function preparer(services: Services, route: Consumer, id: string, pipeline: Pipeline): (message: Message) => Prepared {
+export function preparer(
+  services: Services,
+  route: Consumer,
+  id: string,
+  pipeline: Pipeline,
+): (message: Message) => Prepared {
   const { app, log } = services;
   const { idempotencyKey, streams } = route.consume;
   const topics = new Map(streams.map((stream) => [stream, { ...namesOf(stream), scoped: keyScope(id, stream) }]));
@@ -47,7 +52,11 @@ export function preparer(services: Services, route: Consumer, id: string, pipeli
     const { number, key = null, tenant, payloadJson, held } = message;
     try {
       const known = topics.get(message.stream);
-      if (!known) throw new DaybookError(codes.incompleteConsumer, `${route.id} no longer consumes '${namesOf(message.stream).topic}'.`);
+      if (!known)
+        throw new DaybookError(
+          codes.incompleteConsumer,
+          `${route.id} no longer consumes '${namesOf(message.stream).topic}'.`,
+        );
       const event = { id: message.id, key, topic: known.topic, attempt: count((held?.attempts ?? 0) + 1) };
       const context = bindRequest(route, { body: bodyOf(message), tenant, event }, log);
       const value = needsKeys ? (idempotencyKey ? lookUp(context, idempotencyKey) : key) : null;

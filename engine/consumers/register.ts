@@ -4,7 +4,12 @@ import type { Subscription } from '../routes/route.ts';
 import type { Services } from '../runs/services.ts';
 
 /** Where a consumer starts on a stream that it has not read before. */
-function startOf({ routes, settings }: App, { startsAtEarliest }: Subscription, stream: string, cursors: readonly Cursor[]): number {
+function startOf(
+  { routes, settings }: App,
+  { startsAtEarliest }: Subscription,
+  stream: string,
+  cursors: readonly Cursor[],
+): number {
   const readers = startsAtEarliest ? [] : cursors.filter(({ positions }) => Object.hasOwn(positions, stream));
   const positionsOf = (some: readonly Cursor[]): number[] => some.map(({ positions }) => positions[stream] as number);
   // One that the app no longer declares has probably been renamed to this.

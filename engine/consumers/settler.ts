@@ -19,7 +19,10 @@ import { type Prepared, preparer } from './prepare.ts';
 // How often a message that is alone may lose a race or its connection before that counts as its failure.
 const STRIKES = 3;
 
-const CRASH = new DaybookError(codes.crashedConsumer, 'The process died while it was applying this message and no other.');
+const CRASH = new DaybookError(
+  codes.crashedConsumer,
+  'The process died while it was applying this message and no other.',
+);
 
 /** Messages that were read together. */
 export interface Batch {
@@ -65,7 +68,13 @@ export class Settler {
   /** `isLast` is asked before the final commit, which lets go of the lease if it says yes. */
   async settle(batch: Batch, isLast: (positions: Positions) => boolean): Promise<void> {
     const { messages } = batch;
-    const state: BatchState = { blocked: await this.#blockedKeys(messages), consumed: new Map(), failures: new Map(), hasLookedUpKeys: false, strikes: 0 };
+    const state: BatchState = {
+      blocked: await this.#blockedKeys(messages),
+      consumed: new Map(),
+      failures: new Map(),
+      hasLookedUpKeys: false,
+      strikes: 0,
+    };
     for (let start = 0; start < messages.length && !this.#services.stopping.aborted; ) {
       const window = await this.#nextWindow(batch, start, state);
       if (!state.hasLookedUpKeys && (this.#expectsRepeats || messages[0]?.held)) await this.#lookUpKeys(window, state);
@@ -131,7 +140,10 @@ export class Settler {
     const { records, held, consumedKeys, cursors } = this.#services.store;
     const lease = this.#lease;
     const cursor = lease.cursor as Cursor;
-    const positions = positionsAfter(cursor.positions, window.map(({ message }) => message));
+    const positions = positionsAfter(
+      cursor.positions,
+      window.map(({ message }) => message),
+    );
     const changes = held.changing(this.#id, plan);
     const progress: Partial<Progress> = { positions, inHand: undefined, singly: Math.max(0, cursor.singly - 1) };
     const ending = changes.length === 0 && isLast(positions) ? { owner: undefined, singly: 0 } : {};
@@ -145,7 +157,8 @@ export class Settler {
     });
     if (window[0]?.message.number === lease.crashedOn) lease.crashedOn = undefined;
     // Only the time is taken over. If the turn has changed, the next guard has to fail.
-    if (changes.length > 0) lease.cursor = { ...(lease.cursor as Cursor), retryMs: (await cursors.current(this.#id))?.retryMs };
+    if (changes.length > 0)
+      lease.cursor = { ...(lease.cursor as Cursor), retryMs: (await cursors.current(this.#id))?.retryMs };
   }
 
   async #homeOf(prepared: Prepared): Promise<Home> {
@@ -157,7 +170,12 @@ export class Settler {
   }
 
   /** Narrows down whose fault a failed transaction was. Throws if it can be no message's. */
-  async #learnFrom(thrown: unknown, window: readonly Prepared[], { applied, consumedKeys }: Plan, state: BatchState): Promise<void> {
+  async #learnFrom(
+    thrown: unknown,
+    window: readonly Prepared[],
+    { applied, consumedKeys }: Plan,
+    state: BatchState,
+  ): Promise<void> {
     const error = thrown instanceof MessageFailed ? thrown.cause : thrown;
     const kind = failureBehind(error)?.kind;
     const isUnreachable = error instanceof DaybookError && error.code === codes.unreachable;
@@ -182,7 +200,11 @@ export class Settler {
   /** A line for each first and last failure. Retries between them would only repeat it. */
   #report({ setAside }: Plan): void {
     for (const { message, status, attempts, error } of setAside) {
-      const what = { DEAD: `is dead after ${attempts} attempts`, DUPLICATE: 'was kept unapplied', FAILED: attempts === 1 && 'failed, and will be tried again' }[status as string];
+      const what = {
+        DEAD: `is dead after ${attempts} attempts`,
+        DUPLICATE: 'was kept unapplied',
+        FAILED: attempts === 1 && 'failed, and will be tried again',
+      }[status as string];
       if (what) this.#services.log.warn(`Event ${message.id} ${what} for ${this.#route.consume.name}: ${error}`);
     }
   }

@@ -89,7 +89,9 @@ export class ConsumerWorker {
     const lease = this.#lease;
     const { store, stopping } = this.#services;
     const isGoing = (): boolean => lease.isHeld && !lease.cursor?.pause && !stopping.aborted;
-    let ahead: Promise<Batch> | undefined = first?.length ? Promise.resolve({ messages: first, prepared: [] }) : undefined;
+    let ahead: Promise<Batch> | undefined = first?.length
+      ? Promise.resolve({ messages: first, prepared: [] })
+      : undefined;
     const isLast = (positions: Positions): boolean => !ahead && !this.#isBehind(positions) && !this.#isRetryDue();
 
     for (let hasWorked = true; hasWorked && isGoing(); ) {

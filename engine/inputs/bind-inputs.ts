@@ -35,9 +35,15 @@ function isRequiredIn(context: ValueMap, name: string, condition: Expression): b
 /** Why a caller may not send `name`, if it may not. */
 export function refusalOf(inputs: Inputs, name: string): DaybookError | undefined {
   const field = inputs.get(name);
-  if (field) return field.isWritable ? undefined : fieldError(codes.undeclaredInput, name, 'writable', 'is not writable.');
+  if (field)
+    return field.isWritable ? undefined : fieldError(codes.undeclaredInput, name, 'writable', 'is not writable.');
   const shown = name.slice(0, 200);
-  return fieldError(codes.undeclaredInput, shown, 'unknown', `is not declared under input:.${suggestion(name, inputs.keys())}`);
+  return fieldError(
+    codes.undeclaredInput,
+    shown,
+    'unknown',
+    `is not declared under input:.${suggestion(name, inputs.keys())}`,
+  );
 }
 
 /** The value of each input, converted and checked, or its default. */

@@ -158,11 +158,24 @@ function scalarConverter(field: FieldDocument): (value: Value) => Value {
   const rules: (false | undefined | null | Rule)[] = [
     min && ['min', `must be at least ${field.min}`, (value) => compare(value, min) >= 0],
     max && ['max', `must be at most ${field.max}`, (value) => compare(value, max) <= 0],
-    minLength !== undefined && ['minLength', `must have at least ${minLength} characters`, (text) => textOf(text).length >= minLength],
-    maxLength !== undefined && ['maxLength', `must have at most ${maxLength} characters`, (text) => textOf(text).length <= maxLength],
+    minLength !== undefined && [
+      'minLength',
+      `must have at least ${minLength} characters`,
+      (text) => textOf(text).length >= minLength,
+    ],
+    maxLength !== undefined && [
+      'maxLength',
+      `must have at most ${maxLength} characters`,
+      (text) => textOf(text).length <= maxLength,
+    ],
     pattern && ['pattern', `must match ${field.pattern}`, (text) => pattern.test(textOf(text))],
-    type === 'string' && isFormatted && [String(format), `must be a valid ${format}`, (text) => isFormatted(textOf(text))],
-    allowed && ['enum', `must be one of ${field.enum?.join(', ')}`, (value) => allowed.some((option) => areEqual(option, value))],
+    type === 'string' &&
+      isFormatted && [String(format), `must be a valid ${format}`, (text) => isFormatted(textOf(text))],
+    allowed && [
+      'enum',
+      `must be one of ${field.enum?.join(', ')}`,
+      (value) => allowed.some((option) => areEqual(option, value)),
+    ],
   ];
   const declaredRules = rules.filter((rule) => Array.isArray(rule));
 
@@ -216,7 +229,9 @@ function valueTypeOf({ type = 'string', items }: FieldDocument): ValueType | und
 }
 
 export function compileField(field: FieldDocument): InputField {
-  const convert = (field.type === 'array' ? listConverter : field.type === 'object' ? objectConverter : scalarConverter)(field);
+  const convert = (
+    field.type === 'array' ? listConverter : field.type === 'object' ? objectConverter : scalarConverter
+  )(field);
   const { requiredWhen } = field;
   return {
     type: field.type ?? 'string',

@@ -10,7 +10,10 @@ export function loadInputs(
   params: Shape,
   site: Site,
 ): Map<string, InputField> {
-  const visible = new Map([...(params as ReadonlyMap<string, Shape>), ...shapeOf({ params, query: params, body: params })]);
+  const visible = new Map([
+    ...(params as ReadonlyMap<string, Shape>),
+    ...shapeOf({ params, query: params, body: params }),
+  ]);
   const inputs = new Map<string, InputField>();
   for (const [name, declared] of Object.entries(input)) {
     site.at(name).refuseUnsupported(declared, ['domain', 'codes', 'policy']);

@@ -9,8 +9,6 @@ const MAX_COMMIT_EVERY = 1_000_000;
 const MAX_PARTITIONS = 64;
 const MAX_ATTEMPTS = 100;
 
-
-
 const sqlFile = {
   file: z.string().min(1),
   params: z

@@ -17,7 +17,11 @@ import type { ChunkDocument } from './job-schema.ts';
 import { loadSql, type StepScope } from './load-sql.ts';
 
 /** A statement that commits would separate the rows from their checkpoint. */
-export function refuseTransactionControl(file: string, statements: readonly (readonly Token[])[], subject = 'chunk'): void {
+export function refuseTransactionControl(
+  file: string,
+  statements: readonly (readonly Token[])[],
+  subject = 'chunk',
+): void {
   const first = statements.find(controlsTransaction)?.find(isSignificant);
   if (!first) return;
   throw new DaybookError(

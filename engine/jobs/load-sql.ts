@@ -64,7 +64,12 @@ function checkReferences(
         () => place,
         () => checkPath(scope.context, path),
       );
-    if (isEmbedded && CALLERS_ROOTS.includes(String(path[0])) && path[1] !== 'businessDate' && !isListedInput(scope.inputs, path)) {
+    if (
+      isEmbedded &&
+      CALLERS_ROOTS.includes(String(path[0])) &&
+      path[1] !== 'businessDate' &&
+      !isListedInput(scope.inputs, path)
+    ) {
       site.findings.error(
         codes.openEmbeddedInput,
         `'${path.join('.')}' becomes SQL text, so its input: must list its values under enum.`,

@@ -24,9 +24,15 @@ export interface Composed {
 
 const NOTHING: Composed = { result: { affectedRows: count(0) } };
 
-const isWanted = ({ when }: Sending | Withdraw, context: ValueMap): boolean => !when || isTruthy(evaluate(when, context));
+const isWanted = ({ when }: Sending | Withdraw, context: ValueMap): boolean =>
+  !when || isTruthy(evaluate(when, context));
 
-function compose(sending: Sending, context: ValueMap, { app, tenant }: Origin, more: () => Partial<NewMessage>): Composed {
+function compose(
+  sending: Sending,
+  context: ValueMap,
+  { app, tenant }: Origin,
+  more: () => Partial<NewMessage>,
+): Composed {
   return placed(sending.place, () => {
     if (!isWanted(sending, context)) return NOTHING;
     const { source, channel, payload, delayMs, deliverAt } = sending;
@@ -55,7 +61,10 @@ export function composeNotification(notify: Notify, context: ValueMap, origin: O
   return compose(notify, context, origin, () => {
     const recipient = notify.recipient && keyText(evaluate(notify.recipient, context), 'recipient');
     if (!recipient && origin.app.notifications.typeOf(notify.channel) === 'inbox')
-      throw new DaybookError(codes.badMessage, `The recipient is empty, and '${notify.channel}' is an inbox. Guard it with when:.`);
+      throw new DaybookError(
+        codes.badMessage,
+        `The recipient is empty, and '${notify.channel}' is an inbox. Guard it with when:.`,
+      );
     return { recipient, cancelKey: notify.cancelKey && keyText(lookUp(context, notify.cancelKey), 'cancelKey') };
   });
 }

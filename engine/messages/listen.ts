@@ -59,7 +59,9 @@ export function signals$(services: Services, push: Push): Observable<Signal> {
   const delay = (error: unknown): Observable<unknown> => {
     if (!degraded.has('signals')) {
       const advice = 'Behind a transaction pooler, give the channels transport: db-poll.';
-      log.warn(`Wake-ups are not heard, so events wait for the backstop: ${messageOf(error).replace(/\.$/, '')}. ${advice}`);
+      log.warn(
+        `Wake-ups are not heard, so events wait for the backstop: ${messageOf(error).replace(/\.$/, '')}. ${advice}`,
+      );
     }
     degraded.add('signals');
     return timer(Math.min(250 * 2 ** failures++, LONGEST_PAUSE_MS));

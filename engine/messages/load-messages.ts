@@ -46,7 +46,11 @@ export interface Withdraw extends Declared {
 export const PUBLISH_RESULT = shapeOf({ eventId: 'leaf' });
 export const NOTIFY_RESULT = shapeOf({ eventId: 'leaf', affectedRows: 'leaf', optedOut: 'leaf', withdrawn: 'leaf' });
 
-export function loadPath(written: string | undefined, { context }: Pick<Scope, 'context'>, site: Site): Path | undefined {
+export function loadPath(
+  written: string | undefined,
+  { context }: Pick<Scope, 'context'>,
+  site: Site,
+): Path | undefined {
   const path = written?.trim().split('.');
   if (path) site.attempt(() => checkPath(context, path));
   return path;
@@ -69,7 +73,14 @@ function loadSending(document: NotifyDocument, source: string, scope: Scope, sit
     ([name, path]) => [name, loadPath(path, scope, site.at('payload', name)) as Path] as const,
   );
   const paths = present(...declared.paths, deliverAt, ...payload.map(([, path]) => path));
-  return { ...declared, channel, payload, delayMs: delay === undefined ? undefined : parseDuration(delay), deliverAt, paths };
+  return {
+    ...declared,
+    channel,
+    payload,
+    delayMs: delay === undefined ? undefined : parseDuration(delay),
+    deliverAt,
+    paths,
+  };
 }
 
 /** The sentence for a channel that is not among the messaging ones, if it is not. */
@@ -102,15 +113,26 @@ export function loadNotify(document: NotifyDocument, source: string, scope: Scop
   if (channel === undefined) site.error(codes.noWork, 'A notification needs a channel.');
   else if (!notifications.names.includes(channel)) {
     const text = `There is no channel '${channel}' under tesseraql.notifications.channels, so this cannot be sent.`;
-    site.findings.warning(codes.badChannel, text + suggestion(channel, notifications.names), site.at('channel').place());
+    site.findings.warning(
+      codes.badChannel,
+      text + suggestion(channel, notifications.names),
+      site.at('channel').place(),
+    );
   } else if (notifications.typeOf(channel) === 'inbox' && document.recipient === undefined)
     site.error(codes.inboxWithoutRecipient, `'${channel}' is an inbox, so the notification needs a recipient.`);
 
   const sending = loadSending(document, source, scope, site);
   const recipient =
-    document.recipient === undefined ? undefined : loadExpression(document.recipient, scope.context, site.at('recipient'));
+    document.recipient === undefined
+      ? undefined
+      : loadExpression(document.recipient, scope.context, site.at('recipient'));
   const cancelKey = loadPath(document.cancelKey, scope, site.at('cancelKey'));
-  return { ...sending, recipient, cancelKey, paths: present(...sending.paths, cancelKey, ...(recipient ? pathsOf(recipient) : [])) };
+  return {
+    ...sending,
+    recipient,
+    cancelKey,
+    paths: present(...sending.paths, cancelKey, ...(recipient ? pathsOf(recipient) : [])),
+  };
 }
 
 /** The code of a schema fault at a path, if that ends inside a `publish:`. */

@@ -31,7 +31,7 @@ export interface PublishOptions {
   readonly transaction?: object | undefined;
 }
 
-function valueOf(given: unknown, what: string): Value {
+function exactValue(given: unknown, what: string): Value {
   try {
     return fromHost(given);
   } catch (cause) {
@@ -47,10 +47,10 @@ function messageOfEvent(app: App, source: string, event: NewEvent): NewMessage {
     throw new DaybookError(codes.topicMissing, 'An event needs a topic of 1 to 200 characters, without spaces.');
   if (tenant !== undefined && !isTenantId(tenant))
     throw new DaybookError(codes.badMessage, `A tenant's id has ${TENANT_ID_RULE}.`);
-  const payload = valueOf(event.payload ?? {}, 'payload');
+  const payload = exactValue(event.payload ?? {}, 'payload');
   if (!isMap(payload)) throw new DaybookError(codes.badMessage, 'The payload must be an object.');
   const delayMs = delay === undefined ? undefined : parseDuration(String(delay));
-  const deliverAt = instantText(valueOf(event.deliverAt, 'deliverAt'), defaultZone(app));
+  const deliverAt = instantText(exactValue(event.deliverAt, 'deliverAt'), defaultZone(app));
   if (delay !== undefined && (delayMs === undefined || deliverAt !== undefined))
     throw new DaybookError(codes.badSchedule, `'delay' must be ${DURATION_SYNTAX}, and excludes 'deliverAt'.`);
   return {
@@ -60,7 +60,7 @@ function messageOfEvent(app: App, source: string, event: NewEvent): NewMessage {
     source,
     channel,
     topic,
-    key: keyText(valueOf(event.key, 'key'), 'key'),
+    key: keyText(exactValue(event.key, 'key'), 'key'),
     payloadJson: payloadText(payload),
     delayMs,
     deliverAt,
@@ -79,7 +79,10 @@ export async function publishEvents(
   const statements = store.outbox.adding(messages);
   if (transaction) {
     if (!database.driver.runAsHost)
-      throw new DaybookError(codes.badRequest, 'The embedded database has no clients of the host. Leave out the transaction.');
+      throw new DaybookError(
+        codes.badRequest,
+        'The embedded database has no clients of the host. Leave out the transaction.',
+      );
     for (const statement of statements) await database.driver.runAsHost(transaction, statement);
   } else {
     // Not sent again after a lost answer, which could publish twice.

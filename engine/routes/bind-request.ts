@@ -28,7 +28,8 @@ function guardedBody(route: Route, body: Value, log: Logger): ValueMap {
     const field = route.inputs.get(name);
     if (field ? field.isWritable : route.unknownFields === 'ignore') continue;
     if (!field || route.readOnlyFields === 'reject') throw refusalOf(route.inputs, name);
-    if (route.readOnlyFields === 'warn') log.warn(`${route.id} was sent '${name}', which is not writable and was ignored.`);
+    if (route.readOnlyFields === 'warn')
+      log.warn(`${route.id} was sent '${name}', which is not writable and was ignored.`);
     guarded = { ...guarded, [name]: null };
   }
   return guarded;

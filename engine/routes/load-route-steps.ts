@@ -13,9 +13,12 @@ type Arm = NonNullable<RouteStepDocument['sql']>;
 
 export function loadRule(id: string, document: RuleDocument, scope: StepScope, site: Site): Rule | undefined {
   const { rule, file, params, when, ...fault } = document;
-  if ((rule === undefined) === (file === undefined)) return site.error(codes.badValue, `Rule '${id}' needs either rule: or file:.`);
+  if ((rule === undefined) === (file === undefined))
+    return site.error(codes.badValue, `Rule '${id}' needs either rule: or file:.`);
   const test =
-    file === undefined ? loadExpression(String(rule), scope.context, site.at('rule')) : loadSql({ file, params }, scope, site);
+    file === undefined
+      ? loadExpression(String(rule), scope.context, site.at('rule'))
+      : loadSql({ file, params }, scope, site);
   const guard = when === undefined ? undefined : loadExpression(when, scope.context, site.at('when'));
   return test && { ...fault, id, test, when: guard };
 }
@@ -39,10 +42,13 @@ function loadArm(arm: Arm, later: readonly string[], scope: StepScope, site: Sit
   const misplaced = (['keys', 'expect'] as const).find((key) => arm[key] && arm.mode !== 'update');
   if (misplaced) return site.at(misplaced).error(codes.badSteps, `'${misplaced}' needs mode: update.`);
   if ((arm.datasource ?? scope.datasource) !== scope.datasource)
-    return site.at('datasource').error(codes.writeOnOtherDatasource, 'A route is one transaction. Name the datasource on the route.');
+    return site
+      .at('datasource')
+      .error(codes.writeOnOtherDatasource, 'A route is one transaction. Name the datasource on the route.');
   for (const [name, path] of Object.entries(arm.params ?? {})) {
     const [root, id = ''] = path.trim().split('.');
-    if (name === 'audit') return site.at('params', name).error(codes.badSteps, "'audit' is Daybook's own. Choose another name.");
+    if (name === 'audit')
+      return site.at('params', name).error(codes.badSteps, "'audit' is Daybook's own. Choose another name.");
     if (root === 'steps' && later.includes(id))
       return site.at('params', name).error(codes.badSteps, `Step '${id}' has not run by then. Put it first.`);
   }
@@ -52,11 +58,19 @@ function loadArm(arm: Arm, later: readonly string[], scope: StepScope, site: Sit
 }
 
 /** `later` are the ids of this step and those after it. */
-export function loadRouteStep(step: RouteStepDocument, later: readonly string[], scope: StepScope, site: Site): RouteStep | undefined {
+export function loadRouteStep(
+  step: RouteStepDocument,
+  later: readonly string[],
+  scope: StepScope,
+  site: Site,
+): RouteStep | undefined {
   const { id, sql, sequence } = step;
   if ('enrich' in step) site.at('enrich').error(codes.enrichOnCommand, "A route's step cannot be enriched.");
-  if ((sql === undefined) === (sequence === undefined)) return site.error(codes.badSteps, `Step '${id}' needs either sql: or sequence:.`);
+  if ((sql === undefined) === (sequence === undefined))
+    return site.error(codes.badSteps, `Step '${id}' needs either sql: or sequence:.`);
   const when = step.when === undefined ? undefined : loadExpression(step.when, scope.context, site.at('when'));
-  const work = sql ? loadArm(sql, later, scope, site.at('sql')) : ({ kind: 'sequence', name: String(sequence) } as const);
+  const work = sql
+    ? loadArm(sql, later, scope, site.at('sql'))
+    : ({ kind: 'sequence', name: String(sequence) } as const);
   return work && { id, when, work };
 }

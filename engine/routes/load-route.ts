@@ -6,13 +6,20 @@ import { validate } from '../app/schema-parts.ts';
 import { Site } from '../app/site.ts';
 import type { YamlDocument } from '../app/yaml-document.ts';
 import { MAIN } from '../config/datasource-config.ts';
-import { type Shape } from '../expressions/context-shape.ts';
+import type { Shape } from '../expressions/context-shape.ts';
 import { type Path, pathsOf } from '../expressions/syntax.ts';
 import { loadInputs } from '../inputs/load-inputs.ts';
 import { refuseTransactionControl } from '../jobs/load-chunk.ts';
 import type { StepScope } from '../jobs/load-sql.ts';
 import { resultShape } from '../jobs/load-step.ts';
-import { loadNotify, loadPath, loadPublish, NOTIFY_RESULT, PUBLISH_RESULT, unknownChannel } from '../messages/load-messages.ts';
+import {
+  loadNotify,
+  loadPath,
+  loadPublish,
+  NOTIFY_RESULT,
+  PUBLISH_RESULT,
+  unknownChannel,
+} from '../messages/load-messages.ts';
 import { loadRouteStep, loadRule } from './load-route-steps.ts';
 import { type Route, type RouteStep, type Subscription, sqlSourcesOf } from './route.ts';
 import { codeOfRouteFault, type RouteDocument, routeSchema } from './route-schema.ts';
@@ -21,7 +28,10 @@ type Scope = StepScope & { readonly context: Map<string, Shape> };
 
 const leaves = (...names: string[]): ReadonlyMap<string, Shape> => new Map(names.map((name) => [name, 'leaf']));
 
-const PRINCIPAL = new Map([...leaves('subject', 'loginId', 'name', 'tenantId', 'roles', 'permissions', 'groups'), ['claim', 'open' as const]]);
+const PRINCIPAL = new Map([
+  ...leaves('subject', 'loginId', 'name', 'tenantId', 'roles', 'permissions', 'groups'),
+  ['claim', 'open' as const],
+]);
 
 const KEYS_BY_RECIPE = {
   consume: ['queue-consume'],
@@ -33,7 +43,10 @@ const KEYS_BY_RECIPE = {
 /** What a route can see before its first step. The parameters in its path are the `{name}` folders of its file. */
 function contextOf({ input, inputPolicy, recipe }: RouteDocument, file: string): Map<string, Shape> {
   const params = new Map(
-    Object.entries(input ?? {}).map(([name, field]): [string, Shape] => [name, field?.type === 'object' ? 'open' : 'leaf']),
+    Object.entries(input ?? {}).map(([name, field]): [string, Shape] => [
+      name,
+      field?.type === 'object' ? 'open' : 'leaf',
+    ]),
   );
   const pathNames = Array.from(file.matchAll(/\{([^/{}]+)\}/g), ([, name]) => String(name));
   return new Map<string, Shape>([
@@ -50,7 +63,8 @@ function contextOf({ input, inputPolicy, recipe }: RouteDocument, file: string):
 function checkKeys(route: RouteDocument, site: Site): void {
   const { recipe, datasource = MAIN } = route;
   for (const [key, recipes] of Object.entries(KEYS_BY_RECIPE)) {
-    if (key in route && !recipes.includes(recipe)) site.at(key).error(codes.keyOnWrongRecipe, `A ${recipe} route has no '${key}:'.`);
+    if (key in route && !recipes.includes(recipe))
+      site.at(key).error(codes.keyOnWrongRecipe, `A ${recipe} route has no '${key}:'.`);
   }
   if ('sources' in route && recipe === 'queue-consume')
     site.at('sources').error(codes.sourcesOnConsumer, "A consumer has no 'sources:'. Read in a step with mode: query.");
@@ -64,9 +78,14 @@ function checkKeys(route: RouteDocument, site: Site): void {
 }
 
 function loadSteps({ sql, steps, recipe }: RouteDocument, scope: Scope, site: Site): RouteStep[] {
-  if (sql && steps) site.at('steps').error(codes.badSteps, "A route has either 'sql' or 'steps'. Move the statement into the list.");
+  if (sql && steps)
+    site.at('steps').error(codes.badSteps, "A route has either 'sql' or 'steps'. Move the statement into the list.");
   const declared = sql ? [{ id: 'sql', sql }] : (steps ?? []);
-  const emptyCodes = { 'queue-consume': codes.incompleteConsumer, webhook: codes.emptyWebhook, 'command-json': codes.badSteps };
+  const emptyCodes = {
+    'queue-consume': codes.incompleteConsumer,
+    webhook: codes.emptyWebhook,
+    'command-json': codes.badSteps,
+  };
   if (declared.length === 0) site.error(emptyCodes[recipe], "The route has no SQL. Give it 'sql' or 'steps'.");
 
   const results = new Map<string, Shape>();
@@ -74,7 +93,12 @@ function loadSteps({ sql, steps, recipe }: RouteDocument, scope: Scope, site: Si
   const loaded = declared.flatMap((document, i) => {
     const stepSite = sql ? site : site.at('steps', i);
     if (results.has(document.id)) stepSite.at('id').error(codes.duplicateId, `Two steps are called '${document.id}'.`);
-    const step = loadRouteStep(document, declared.slice(i).map(({ id }) => id), scope, stepSite);
+    const step = loadRouteStep(
+      document,
+      declared.slice(i).map(({ id }) => id),
+      scope,
+      stepSite,
+    );
     results.set(document.id, resultShape(step?.work));
     return step ?? [];
   });
@@ -94,7 +118,11 @@ function loadSubscription({ id, consume }: RouteDocument, scope: Scope, site: Si
   };
 }
 
-function loadMessages({ id, notify, publish }: RouteDocument, scope: Scope, site: Site): Pick<Route, 'notifications' | 'publish'> {
+function loadMessages(
+  { id, notify, publish }: RouteDocument,
+  scope: Scope,
+  site: Site,
+): Pick<Route, 'notifications' | 'publish'> {
   const results = new Map<string, Shape>();
   scope.context.set('notify', results);
   const notifications = new Map(
@@ -109,7 +137,12 @@ function loadMessages({ id, notify, publish }: RouteDocument, scope: Scope, site
   return { notifications, publish: loaded };
 }
 
-function pathsUsedBy({ rules, steps, notifications, publish }: Pick<Route, 'rules' | 'steps' | 'notifications' | 'publish'>): Path[] {
+function pathsUsedBy({
+  rules,
+  steps,
+  notifications,
+  publish,
+}: Pick<Route, 'rules' | 'steps' | 'notifications' | 'publish'>): Path[] {
   const expressions = [...rules, ...steps].flatMap(({ when }) => when ?? []);
   return [
     ...[...expressions, ...rules.flatMap(({ test }) => ('template' in test ? [] : test))].flatMap(pathsOf),
@@ -132,13 +165,19 @@ export function loadRoute(document: YamlDocument, app: AppParts, findings: Findi
   const scope = { ...app, datasource, inputs, context };
   // In the order in which they run, since each adds its results to the context.
   const consume = recipe === 'queue-consume' ? loadSubscription(route, scope, site.at('consume')) : undefined;
-  const rules = Object.entries(route.validate ?? {}).flatMap(([name, rule]) => loadRule(name, rule, scope, site.at('validate', name)) ?? []);
+  const rules = Object.entries(route.validate ?? {}).flatMap(
+    ([name, rule]) => loadRule(name, rule, scope, site.at('validate', name)) ?? [],
+  );
   const work = { rules, steps: loadSteps(route, scope, site), ...loadMessages(route, scope, site) };
 
-  for (const { template } of sqlSourcesOf(work)) site.attempt(() => refuseTransactionControl(template.file, template.statements, 'route'));
+  for (const { template } of sqlSourcesOf(work))
+    site.attempt(() => refuseTransactionControl(template.file, template.statements, 'route'));
   const paths = pathsUsedBy(work);
   if (consume && paths.some(([root]) => root === 'principal'))
-    site.error(codes.noCaller, "A consumer has no caller, so 'principal' has no value. Put what it needs in the payload.");
+    site.error(
+      codes.noCaller,
+      "A consumer has no caller, so 'principal' has no value. Put what it needs in the payload.",
+    );
   return {
     id,
     file: document.file,

@@ -12,7 +12,14 @@ import type { Expression } from '../expressions/syntax.ts';
 import type { SqlSource } from '../jobs/job.ts';
 import { refuseTransactionControl } from '../jobs/load-chunk.ts';
 import { isListedInput, typeOfInput } from '../jobs/load-sql.ts';
-import { type Composed, composeEvent, composeNotification, isPlainNotify, type Origin, resolveNotify } from '../messages/compose.ts';
+import {
+  type Composed,
+  composeEvent,
+  composeNotification,
+  isPlainNotify,
+  type Origin,
+  resolveNotify,
+} from '../messages/compose.ts';
 import type { Notify } from '../messages/load-messages.ts';
 import { placeOfFailure, type Rendered, type RenderedShape, statementsOf } from '../sql/rendered-sql.ts';
 import { Renderer } from '../sql/renderer.ts';
@@ -67,7 +74,9 @@ function isStraight({ rules, steps, notifications, paths }: Route): boolean {
 
 function mayLeaveState({ template }: SqlSource): boolean {
   return template.statements.some(
-    (tokens) => !PLAIN_VERBS.includes(verbOf(tokens)) || tokens.some(({ text }) => /^(?:set_config|pg_(?:try_)?advisory_lock)/i.test(text)),
+    (tokens) =>
+      !PLAIN_VERBS.includes(verbOf(tokens)) ||
+      tokens.some(({ text }) => /^(?:set_config|pg_(?:try_)?advisory_lock)/i.test(text)),
   );
 }
 
@@ -88,8 +97,9 @@ export class Pipeline {
     const sources = sqlSourcesOf(route);
     const timeouts = sources.length > 0 ? sources.map(({ timeoutSeconds }) => timeoutSeconds) : [defaultTimeoutSeconds];
     this.#route = route;
-    this.isStraight = isStraight(route);
     this.mayLeaveState = sources.some(mayLeaveState);
+    // A later statement may need what an earlier one makes, even to be prepared.
+    this.isStraight = isStraight(route) && !this.mayLeaveState;
     this.timeoutSeconds = timeouts.includes(0) ? 0 : Math.max(...timeouts);
     this.#renderers = new Map(
       sources.map((source) => [
@@ -106,13 +116,18 @@ export class Pipeline {
   async run(tx: Transaction, context: Context, origin: Origin, { store }: Home): Promise<boolean> {
     const route = this.#route;
     const violations: Violation[] = [];
-    for (const rule of route.rules) violations.push(...(this.#violationsOfExpression(rule, context) ?? (await this.#violationsFound(tx, rule, context))));
+    for (const rule of route.rules)
+      violations.push(
+        ...(this.#violationsOfExpression(rule, context) ?? (await this.#violationsFound(tx, rule, context))),
+      );
     if (violations.length > 0) throw validationError(route, violations);
 
     const steps: Context = {};
     context.steps = steps;
     for (const step of route.steps)
-      steps[step.id] = this.#holds(step.when, context) ? await this.#runStep(tx, step, context, origin, store) : SKIPPED;
+      steps[step.id] = this.#holds(step.when, context)
+        ? await this.#runStep(tx, step, context, origin, store)
+        : SKIPPED;
     if (route.hasBareSql) context.sql = steps.sql ?? null;
     if (!store) return false;
 
@@ -145,7 +160,8 @@ export class Pipeline {
     const messages: NewMessage[] = [];
     const results: Context = {};
     context.notify = results;
-    for (const [id, notify] of route.notifications) results[id] = collect(composeNotification(notify as Notify, context, origin), messages);
+    for (const [id, notify] of route.notifications)
+      results[id] = collect(composeNotification(notify as Notify, context, origin), messages);
     if (route.publish) collect(composeEvent(route.publish, context, origin), messages);
     return { shape, cells, messages };
   }
@@ -170,16 +186,27 @@ export class Pipeline {
         found = rows.map((cells) => new Row(columns, cells));
       }
       return found.map((row) => {
-        const own = (['field', 'code', 'message'] as const).flatMap((name) => (row.get(name) ? [[name, textOf(row.get(name) as Value)]] : []));
+        const own = (['field', 'code', 'message'] as const).flatMap((name) =>
+          row.get(name) ? [[name, textOf(row.get(name) as Value)]] : [],
+        );
         return violationOf(rule.id, { ...rule, ...Object.fromEntries(own) });
       });
     });
   }
 
-  async #runStep(tx: Transaction, { id, work }: RouteStep, context: Context, { app, tenant }: Origin, store: Home['store']): Promise<Value> {
-    if (work.kind === 'sql') return (await this.#execute(work, context, (statements) => executeStep(tx, { id, work }, statements))).values;
+  async #runStep(
+    tx: Transaction,
+    { id, work }: RouteStep,
+    context: Context,
+    { app, tenant }: Origin,
+    store: Home['store'],
+  ): Promise<Value> {
+    if (work.kind === 'sql')
+      return (await this.#execute(work, context, (statements) => executeStep(tx, { id, work }, statements))).values;
     const { dialect } = (store as NonNullable<typeof store>).records.database;
-    return { value: await takeNumber(tx, dialect, { app: app.settings.appName, jobId: this.#route.id, tenant }, work.name) };
+    return {
+      value: await takeNumber(tx, dialect, { app: app.settings.appName, jobId: this.#route.id, tenant }, work.name),
+    };
   }
 
   async #execute<T>(source: SqlSource, context: Context, work: (statements: Statements) => Promise<T>): Promise<T> {
@@ -196,7 +223,11 @@ export class Pipeline {
     const rendered = (this.#renderers.get(source) as Renderer).render([], context);
     if (this.#checkedShapes.has(rendered.shape)) return rendered;
     // Lint has read the file, but embedded text can add to it.
-    refuseTransactionControl(source.template.file, rendered.shape.statements.map(({ tokens }) => tokens), 'route');
+    refuseTransactionControl(
+      source.template.file,
+      rendered.shape.statements.map(({ tokens }) => tokens),
+      'route',
+    );
     this.#checkedShapes.add(rendered.shape);
     return rendered;
   }

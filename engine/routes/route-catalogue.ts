@@ -32,7 +32,9 @@ function loadEntry(file: string, app: AppParts): Entry | undefined {
   if (isWeb && !METHOD_FILE.test(file))
     site?.error(codes.unloadedFile, 'Nothing serves this file. Name it for its method, such as post.yml.');
   else if (recipe !== undefined && (isWeb ? recipe === 'queue-consume' : !nearMiss(String(recipe), ['queue-consume'])))
-    site?.at('recipe').error(codes.keyOnWrongRecipe, 'A queue-consume route belongs under consume/, and no other does.');
+    site
+      ?.at('recipe')
+      .error(codes.keyOnWrongRecipe, 'A queue-consume route belongs under consume/, and no other does.');
   const route = document && findings.errors.length === 0 ? loadRoute(document, app, findings) : undefined;
   return { file, names: [id, consume?.name].filter((name) => typeof name === 'string'), route, findings };
 }
@@ -46,7 +48,9 @@ export class RouteCatalogue {
   readonly #entries: readonly Entry[];
 
   constructor(app: AppParts) {
-    const files = ['consume', 'web'].flatMap((folder) => app.folder.files(folder)).filter((file) => YAML_NAME.test(file));
+    const files = ['consume', 'web']
+      .flatMap((folder) => app.folder.files(folder))
+      .filter((file) => YAML_NAME.test(file));
     const entries = files.map((file) => loadEntry(file, app));
     this.foreign = files.filter((_, i) => !entries[i]);
     this.#entries = entries.filter((entry) => entry !== undefined);

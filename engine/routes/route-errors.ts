@@ -3,7 +3,11 @@ import { type Code, codes } from '../../adapters/errors/codes.ts';
 import { DaybookError, type Place } from '../../adapters/errors/daybook-error.ts';
 import type { FieldFault, Route } from './route.ts';
 
-const VIOLATION_CODES = { foreignKey: codes.foreignKeyViolated, notNull: codes.notNullViolated, check: codes.checkViolated };
+const VIOLATION_CODES = {
+  foreignKey: codes.foreignKeyViolated,
+  notNull: codes.notNullViolated,
+  check: codes.checkViolated,
+};
 
 function codeOf({ kind, violation }: DatabaseFailure): Code {
   if (kind === 'duplicate') return codes.uniqueViolated;

@@ -24,7 +24,8 @@ export async function runCommand(services: Services, route: Route, request: Requ
       const context = { ...bound };
       try {
         const options = { timeoutSeconds: pipeline.timeoutSeconds };
-        if (await connection.transaction(options, (tx) => pipeline.run(tx, context, origin, home))) services.wakeOutbox();
+        if (await connection.transaction(options, (tx) => pipeline.run(tx, context, origin, home)))
+          services.wakeOutbox();
         return context;
       } catch (error) {
         // It has been rolled back whole, so the caller need not hear of a race that it can win.

@@ -24,9 +24,14 @@ export interface SqlResult {
   readonly message?: string | undefined;
 }
 
-const changedRowsOf = (results: readonly Result[]): number => results.reduce((sum, { changedRows }) => sum + changedRows, 0);
+const changedRowsOf = (results: readonly Result[]): number =>
+  results.reduce((sum, { changedRows }) => sum + changedRows, 0);
 
-function updateResult({ id, work: { expect, keys, template } }: SqlStep, results: readonly Result[], keyed?: Result): SqlResult {
+function updateResult(
+  { id, work: { expect, keys, template } }: SqlStep,
+  results: readonly Result[],
+  keyed?: Result,
+): SqlResult {
   const affectedRows = changedRowsOf(results);
   if (expect && affectedRows !== expect.rowCount) {
     const code = expect.onMismatch === 'error' ? codes.expectError : codes.expectConflict;
@@ -34,8 +39,14 @@ function updateResult({ id, work: { expect, keys, template } }: SqlStep, results
     const conflict = { step: id, expectedRows: expect.rowCount, actualRows: affectedRows };
     throw new DaybookError(code, text, { place: { file: template.file }, details: { conflict } });
   }
-  const generated = keys?.map((key, i) => [key, fromCell(keyed?.columns[i]?.type ?? 'text', keyed?.rows[0]?.[i] ?? null)]);
-  return { values: { affectedRows: count(affectedRows), ...(generated && { keys: Object.fromEntries(generated) }) }, affectedRows };
+  const generated = keys?.map((key, i) => [
+    key,
+    fromCell(keyed?.columns[i]?.type ?? 'text', keyed?.rows[0]?.[i] ?? null),
+  ]);
+  return {
+    values: { affectedRows: count(affectedRows), ...(generated && { keys: Object.fromEntries(generated) }) },
+    affectedRows,
+  };
 }
 
 function queryResult({ id, work: { maxRows, onOverflow, template } }: SqlStep, results: readonly Result[]): SqlResult {
@@ -45,7 +56,8 @@ function queryResult({ id, work: { maxRows, onOverflow, template } }: SqlStep, r
     const text = `Step '${id}' returned more than ${maxRows} rows. Use mode: query-spool, or raise materialize.maxRows.`;
     throw new DaybookError(codes.tooManyRows, text, { place: { file: template.file } });
   }
-  const rows = result?.rows.slice(0, truncated ? maxRows : undefined).map((cells) => new Row(result.columns, cells)) ?? [];
+  const rows =
+    result?.rows.slice(0, truncated ? maxRows : undefined).map((cells) => new Row(result.columns, cells)) ?? [];
   return {
     values: { rows, rowCount: count(rows.length), first: rows[0] ?? null, truncated },
     affectedRows: result ? rows.length : changedRowsOf(results),
@@ -65,9 +77,13 @@ export function sqlResultOf(step: SqlStep, results: readonly Result[], keyed?: R
 
 export async function executeStep(tx: Transaction, step: SqlStep, statements: Statements): Promise<SqlResult> {
   const { keys } = step.work;
-  const keyedAt = keys ? statements.findIndex(({ tokens }) => ['insert', 'update', 'merge'].includes(verbOf(tokens))) : -1;
+  const keyedAt = keys
+    ? statements.findIndex(({ tokens }) => ['insert', 'update', 'merge'].includes(verbOf(tokens)))
+    : -1;
   const results: Result[] = [];
   for (const [i, statement] of statements.entries())
-    results.push(await asStatement(i, tx.execute(statement, i === keyedAt ? { maxRows: 1, keys } : rowLimitOf(step.work))));
+    results.push(
+      await asStatement(i, tx.execute(statement, i === keyedAt ? { maxRows: 1, keys } : rowLimitOf(step.work))),
+    );
   return sqlResultOf(step, results, results[keyedAt]);
 }

@@ -44,7 +44,9 @@ async function execute(
   }
   // With no transaction to share, the mark follows the work: a crash between them repeats the step.
   if (!step.isIdempotent) run.forbidRepeat();
-  const outcome = outcomeOf(sqlResultOf(step, await connection.executeAlone(statements, { ...options, ...rowLimitOf(work) })));
+  const outcome = outcomeOf(
+    sqlResultOf(step, await connection.executeAlone(statements, { ...options, ...rowLimitOf(work) })),
+  );
   await connection.reset();
   await connection.commit(mark(outcome));
   return outcome;

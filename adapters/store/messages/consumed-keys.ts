@@ -48,9 +48,18 @@ export class ConsumedKeys {
     if (keys.length === 0) return [];
     const { given, now } = this.#records.database.dialect;
     const rows = given({
-      idem_key: column('text', keys.map(({ key }) => key)),
-      event_number: column('bigint', keys.map(({ number }) => number)),
-      payload_digest: column('text', keys.map(({ payloadDigest }) => payloadDigest)),
+      idem_key: column(
+        'text',
+        keys.map(({ key }) => key),
+      ),
+      event_number: column(
+        'bigint',
+        keys.map(({ number }) => number),
+      ),
+      payload_digest: column(
+        'text',
+        keys.map(({ payloadDigest }) => payloadDigest),
+      ),
     });
     return [
       frequent(sql`insert into ${this.#table} (idem_key, event_number, payload_digest, consumed_at)

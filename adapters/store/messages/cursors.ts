@@ -80,7 +80,9 @@ export class Cursors {
 
   /** For `cursorOf`. */
   selecting(id: string): Statement {
-    return frequent(this.#records.database.dialect.limit(sql`${this.#select} where consumer_id = ${id} order by turn desc`, 1));
+    return frequent(
+      this.#records.database.dialect.limit(sql`${this.#select} where consumer_id = ${id} order by turn desc`, 1),
+    );
   }
 
   async current(id: string): Promise<Cursor | undefined> {

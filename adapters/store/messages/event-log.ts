@@ -53,7 +53,9 @@ export function toEvent([number, stream, id, key, tenant, payloadJson]: readonly
 
 export const eventsOf = (result: Result | undefined): LoggedEvent[] => result?.rows.map(toEvent) ?? [];
 
-const RELEASED = raw('event_id, app_name, tenant_id, source, channel, topic, msg_key, payload_json, status, attempts, created_at');
+const RELEASED = raw(
+  'event_id, app_name, tenant_id, source, channel, topic, msg_key, payload_json, status, attempts, created_at',
+);
 
 /** `tql_event`, which is only ever appended to, by one relay at a time. */
 export class EventLog {
@@ -75,7 +77,9 @@ export class EventLog {
     const given = this.#records.database.dialect.given({ stream: column('text', streams) });
     const [, move, release, heads] = await this.#records.writeByIndex([
       ...this.#relaying,
-      frequent(sql`select stream, (select max(event_number) from tql_event e where e.stream = given.stream) from ${given}`),
+      frequent(
+        sql`select stream, (select max(event_number) from tql_event e where e.stream = given.stream) from ${given}`,
+      ),
     ]);
     const moved = Number(move?.rows[0]?.[0]);
     return {
@@ -91,7 +95,10 @@ export class EventLog {
     const { now, limit, among, relay } = this.#records.database.dialect;
     const inOrder = raw('order by release_at, outbox_number');
     const [due] = await this.#records.writeByIndex([
-      limit(sql`select outbox_number from tql_outbox_event where release_at <= (select ${now}) ${inOrder}`, BATCH_MESSAGES),
+      limit(
+        sql`select outbox_number from tql_outbox_event where release_at <= (select ${now}) ${inOrder}`,
+        BATCH_MESSAGES,
+      ),
     ]);
     const numbers = column('bigint', due?.rows.map(([number]) => number) ?? []);
     const these = sql`from tql_outbox_event where queue = 'held' and ${among('outbox_number', numbers)}`;

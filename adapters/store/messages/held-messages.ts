@@ -71,13 +71,19 @@ export class HeldMessages {
 
     const firstFollower = this.#firstWaiting(consumer, raw('d.msg_key'));
     const heads = fieldsOf(
-      (await this.#records.writeByIndex([select(sql`due_at <= (select ${now}) order by due_at`, BATCH_MESSAGES, firstFollower)]))[0],
+      (
+        await this.#records.writeByIndex([
+          select(sql`due_at <= (select ${now}) order by due_at`, BATCH_MESSAGES, firstFollower),
+        ])
+      )[0],
     );
     // One that has failed will probably fail again, so its followers would be read in vain.
     const leading = heads.filter(({ follower, status }) => follower !== null && status === 'PENDING');
     const share = Math.ceil(BATCH_MESSAGES / leading.length);
     const followers = await this.#records.writeByIndex(
-      leading.map(({ msg_key }) => select(sql`status = 'WAITING' and msg_key = ${msg_key} order by event_number`, share, raw('1'))),
+      leading.map(({ msg_key }) =>
+        select(sql`status = 'WAITING' and msg_key = ${msg_key} order by event_number`, share, raw('1')),
+      ),
     );
 
     let bytes = 0;
@@ -94,7 +100,10 @@ export class HeldMessages {
   changing(consumer: string, { setAside, removed, promoted }: HeldChanges): Statement[] {
     const { among, now } = this.#dialect;
     const rewritten = [...removed, ...setAside.map(({ message }) => message).filter(({ held }) => held)];
-    const numbers = column('bigint', rewritten.map(({ number }) => number));
+    const numbers = column(
+      'bigint',
+      rewritten.map(({ number }) => number),
+    );
     const statements = [
       ...(rewritten.length > 0
         ? [sql`delete from ${this.#table} where consumer_id = ${consumer} and ${among('event_number', numbers)}`]
@@ -110,7 +119,10 @@ export class HeldMessages {
 
   /** Ends any transaction that has changed a consumer's held messages. */
   notingRetry(consumer: string): Statement {
-    return this.#cursors.noteRetry(consumer, sql`select min(due_at) from ${this.#table} where consumer_id = ${consumer}`);
+    return this.#cursors.noteRetry(
+      consumer,
+      sql`select min(due_at) from ${this.#table} where consumer_id = ${consumer}`,
+    );
   }
 
   #firstWaiting(consumer: string, key: Statement): Statement {
@@ -139,7 +151,10 @@ export class HeldMessages {
 
   async #withEvents(held: readonly Fields[]): Promise<Message[]> {
     const numbersOf = (stream: Fields[string] | undefined): ColumnCells =>
-      column('bigint', held.filter((row) => row.stream === stream).map((row) => row.event_number));
+      column(
+        'bigint',
+        held.filter((row) => row.stream === stream).map((row) => row.event_number),
+      );
     const results = await this.#records.writeByIndex(
       [...new Set(held.map(({ stream }) => stream))].map(
         (stream) =>
@@ -149,7 +164,8 @@ export class HeldMessages {
     const events = new Map(results.flatMap(({ rows }) => rows.map((row) => [row[0], toEvent(row)] as const)));
     return held.map((row) => {
       const event = events.get(row.event_number ?? null);
-      if (!event) throw new Error(`event number ${row.event_number} is held for a consumer, and is gone from tql_event`);
+      if (!event)
+        throw new Error(`event number ${row.event_number} is held for a consumer, and is gone from tql_event`);
       const state = {
         status: row.status as DeliveryStatus,
         attempts: Number(row.attempts),

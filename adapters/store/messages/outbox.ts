@@ -1,5 +1,5 @@
-import type { Dialect } from '../../database/port.ts';
 import type { DeliveryChange } from '../../../machines/delivery.ts';
+import type { Dialect } from '../../database/port.ts';
 import { frequent, joined, raw, type Statement, sql } from '../../sql/statement.ts';
 import type { ScalarType } from '../../values/value.ts';
 import { column, NO_TENANT } from '../records.ts';
@@ -70,7 +70,9 @@ export class Outbox {
     const given = this.#dialect.given(
       Object.fromEntries(GIVEN.map(([name, [type, read]]) => [name, column(type, messages.map(read))])),
     );
-    return [frequent(condition ? sql`${this.#insertFrom} ${given} where ${condition}` : sql`${this.#insertFrom} ${given}`)];
+    return [
+      frequent(condition ? sql`${this.#insertFrom} ${given} where ${condition}` : sql`${this.#insertFrom} ${given}`),
+    ];
   }
 
   /** Changes a row for each notification that it withdraws. */
