@@ -46,7 +46,7 @@ function noteUnread({ folder, unreadSettings, routes }: App, findings: Findings)
   const folders = folder
     .entries('.')
     .filter((name) => ![...READ_FOLDERS, 'work', 'node_modules'].includes(name) && hasDocuments(name));
-  const unread = [...folders.map((name) => `${name}/`), ...routes.foreign, ...unreadSettings];
+  const unread = [...routes.foreign, ...folders.map((name) => `${name}/`), ...unreadSettings];
   if (unread.length > 0)
     findings.add('note', new DaybookError(codes.notOurs, `Daybook does not read ${unread.join(', ')}.`));
 }

@@ -24,9 +24,9 @@ interface Entry {
 function loadEntry(file: string, app: AppParts): Entry | undefined {
   const findings = new Findings();
   const { document, guess } = readDocument(app.folder, file, findings);
-  const { id = guess(ID_LINE), recipe = guess(RECIPE_LINE), consume } = Object(document?.data);
+  const { id = guess(ID_LINE), recipe = guess(RECIPE_LINE), consume, sql, steps } = Object(document?.data);
   const isWeb = file.startsWith('web/');
-  if (isWeb && (recipe === undefined ? !METHOD_FILE.test(file) : !nearMiss(String(recipe), RECIPES))) return undefined;
+  if (isWeb && (recipe === undefined ? !(sql ?? steps) : !nearMiss(String(recipe), RECIPES))) return undefined;
 
   const site = document && new Site(document, findings);
   if (isWeb && !METHOD_FILE.test(file))
@@ -43,7 +43,7 @@ function loadEntry(file: string, app: AppParts): Entry | undefined {
 export class RouteCatalogue {
   readonly runnable: readonly Route[];
   readonly consumers: readonly Consumer[];
-  /** The files under `web/` that are for the web framework around Daybook. */
+  /** The files under `web/` that are for the web framework around Daybook, or that folder if all are. */
   readonly foreign: readonly string[];
   readonly #entries: readonly Entry[];
 
@@ -52,8 +52,10 @@ export class RouteCatalogue {
       .flatMap((folder) => app.folder.files(folder))
       .filter((file) => YAML_NAME.test(file));
     const entries = files.map((file) => loadEntry(file, app));
-    this.foreign = files.filter((_, i) => !entries[i]);
     this.#entries = entries.filter((entry) => entry !== undefined);
+    const foreign = files.filter((_, i) => !entries[i]);
+    const isAllForeign = foreign.length > 0 && !this.#entries.some(({ file }) => file.startsWith('web/'));
+    this.foreign = isAllForeign ? ['web/'] : foreign;
     const loaded = this.#entries.filter(({ route }) => route);
     for (const { file, names, findings } of loaded) {
       const twin = loaded.find((other) => other.file !== file && other.names.some((name) => names.includes(name)));
