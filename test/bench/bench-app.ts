@@ -11,8 +11,8 @@ const REPORT_MEMORY = "data:text/javascript,process.on('exit',()=>console.error(
 export const job = (id, rest) => ({ version: 'tesseraql/v1', id, kind: 'job', recipe: 'batch-pipeline', ...rest });
 
 /** Writes an app with default settings. An object among `files` becomes YAML. */
-export function writeApp(folder, url, files, name = 'bench') {
-  const config = { tesseraql: { app: { name }, datasources: { main: { url } } } };
+export function writeApp(folder, url, files, name = 'bench', settings = {}) {
+  const config = { tesseraql: { app: { name }, datasources: { main: { url } }, ...settings } };
   for (const [path, content] of Object.entries({ 'config/tesseraql.yml': config, ...files })) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
     writeFileSync(join(folder, path), typeof content === 'string' ? content : dump(content));

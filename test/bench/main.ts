@@ -7,11 +7,12 @@ import { queryServer, withUrl } from '../support/databases.ts';
 import { obtainServer } from '../support/servers/obtain.ts';
 import { startPostgres } from '../support/servers/postgres.ts';
 import { benchChunks } from './chunks.ts';
+import { EVENT_SUITES } from './events.ts';
 import { benchMemory } from './memory.ts';
 import { benchSchedules } from './schedules.ts';
 import { benchStartUp } from './start-up.ts';
 
-const SUITES = { chunks: benchChunks, memory: benchMemory, 'start-up': benchStartUp, schedules: benchSchedules };
+const SUITES = { chunks: benchChunks, memory: benchMemory, 'start-up': benchStartUp, schedules: benchSchedules, ...EVENT_SUITES };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
