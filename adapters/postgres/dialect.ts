@@ -7,8 +7,20 @@ import { postgresSyntax } from './syntax.ts';
 
 const TYPE_NAMES: Readonly<Record<string, string>> = { double: 'float8', bytes: 'bytea' };
 
+const typeName = (type: string): Statement => raw(TYPE_NAMES[type] ?? type);
+
 const array = ({ type, cells }: ColumnCells): Statement =>
-  sql`cast(${new Exact('text[]', arrayText(cells))} as ${raw(TYPE_NAMES[type] ?? type)}[])`;
+  sql`cast(${new Exact('text[]', arrayText(cells))} as ${typeName(type)}[])`;
+
+function given(columns: Readonly<Record<string, ColumnCells>>): Statement {
+  const all = Object.values(columns);
+  // One row, as a command has, is quicker without arrays.
+  const rows =
+    all[0]?.cells.length === 1
+      ? sql`(select ${joined(all.map(({ type, cells }) => sql`cast(${cells[0]} as ${typeName(type)})`))})`
+      : sql`unnest(${joined(all.map(array))})`;
+  return sql`${rows} given (${raw(Object.keys(columns).join(', '))})`;
+}
 
 // A plan that has to use what is switched off looks costly enough to be compiled.
 const SCAN_SETTINGS = ['enable_seqscan', 'enable_bitmapscan', 'jit'];
@@ -39,8 +51,7 @@ export const postgres: Dialect = {
   epochMs: (instant) => sql`cast(extract(epoch from ${instant}) * 1000 as bigint)`,
   limit: (select, rows) => sql`${select} limit ${raw(String(rows))}`,
   unlessPresent: (insert) => sql`${insert} on conflict do nothing`,
-  given: (columns) =>
-    sql`unnest(${joined(Object.values(columns).map(array))}) given (${raw(Object.keys(columns).join(', '))})`,
+  given,
   among: (column, values) => sql`${raw(column)} = any (${array(values)})`,
   byIndex: { on: setScans("'off'"), off: setScans('null') },
   sparseIndex: (name, table, columns) =>

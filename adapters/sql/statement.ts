@@ -18,23 +18,30 @@ export interface Statement extends StatementShape {
 type Insert = Statement | Exact | string | number | boolean | null | undefined;
 
 function concatenate(texts: readonly string[], inserts: readonly Insert[]): Statement {
-  const parts = [texts[0] ?? ''];
+  const parts: string[] = [];
   const types: ValueType[] = [];
   const cells: Cell[] = [];
+  let text = texts[0] ?? '';
+  const bind = (type: ValueType, cell: Cell): void => {
+    parts.push(text);
+    types.push(type);
+    cells.push(cell);
+    text = '';
+  };
   inserts.forEach((insert = null, i) => {
-    if (insert !== null && typeof insert === 'object' && 'parts' in insert) {
-      parts.push(`${parts.pop()}${insert.parts[0]}`, ...insert.parts.slice(1));
-      types.push(...insert.types);
-      cells.push(...insert.cells);
+    if (typeof insert === 'number') bind('bigint', String(insert));
+    else if (insert !== null && typeof insert === 'object' && 'parts' in insert) {
+      insert.parts.forEach((part, at) => {
+        if (at > 0) bind(insert.types[at - 1] as ValueType, insert.cells[at - 1] ?? null);
+        text += part;
+      });
     } else {
-      const { type, cell } =
-        typeof insert === 'number' ? { type: 'bigint' as const, cell: String(insert) } : toParameter(insert);
-      parts.push('');
-      types.push(type);
-      cells.push(cell);
+      const { type, cell } = toParameter(insert);
+      bind(type, cell);
     }
-    parts.push(`${parts.pop()}${texts[i + 1] ?? ''}`);
+    text += texts[i + 1] ?? '';
   });
+  parts.push(text);
   return { parts, types, cells };
 }
 

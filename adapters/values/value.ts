@@ -106,6 +106,7 @@ export function isNumber(value: Value): value is Exact & { readonly type: Number
 
 /** A number from its digits: a 64-bit integer where it is one, else a decimal. */
 export function numberOf(digits: string): Exact {
+  if (/^[1-9]\d{0,17}$/.test(digits)) return new Exact('bigint', digits);
   const whole = /^-?\d{1,19}$/.test(digits) ? BigInt(digits) : undefined;
   return whole !== undefined && BigInt.asIntN(64, whole) === whole
     ? new Exact('bigint', String(whole))

@@ -3,10 +3,12 @@ import { Exact } from '../../adapters/values/value.ts';
 
 const MAX_DIGITS = 1000;
 const PLAIN = /^[+-]?(?=\.?\d)\d*(?:\.(\d*))?(?:[eE]([+-]?\d{1,3}))?$/;
+const AS_STORED = /^(?:-?[1-9]\d{0,99}|0)(?:\.\d{1,99})?$/;
 const SUBPATTERN = /^((?:'[^']*'|[^#0,.';])*)(?=[,.]*[#0])([#0,]*)(?:\.[#0]*)?(?:E0+)?((?:'[^']*'|[^#0,.';])*)(?:;|$)/;
 
 /** A decimal in plain digits, with the scale that it was written in. `shift` moves its point to the left. */
 export function readDecimal(text: string, shift = 0): Exact | undefined {
+  if (shift === 0 && AS_STORED.test(text)) return new Exact('decimal', text);
   const match = text.length <= MAX_DIGITS && PLAIN.exec(text);
   if (!match) return undefined;
   const exponent = Number(match[2] ?? 0) - shift;

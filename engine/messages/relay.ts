@@ -19,7 +19,8 @@ export async function relayEvents(
   const isReleaseDue = nextReleaseMs < clock.now();
   if (isReleaseDue) await store.events.release();
   if (hasMore || isReleaseDue) return 0;
-  // Where events come faster than they are relayed, letting some gather saves most of the commits.
-  if (moved > 1) await sleep(Math.min(moved, LONGEST_GATHERING_MS));
+  // Letting events gather saves most of the commits where they come fast. It also keeps the signal of an event that
+  // has just been moved from taking the processor from its consumers.
+  if (moved > 0) await sleep(Math.min(moved + 1, LONGEST_GATHERING_MS));
   return nextReleaseMs - clock.now() + 1;
 }

@@ -7,17 +7,28 @@ import { writeApp } from './bench-app.ts';
 // Each contender is `{ load, start }`. `load` commits a backlog of `{ id, total }` messages, and `start` begins to apply
 // them and returns `{ publish, stop }`.
 
-const upsert = (id, total) => `insert into projection values (${id}, ${total}) on conflict (id) do update set total = excluded.total`;
+const upsert = (id, total) =>
+  `insert into projection values (${id}, ${total}) on conflict (id) do update set total = excluded.total`;
 
 /** `keys` is how many different ids there are. */
-const series = (from, to, keys) => `(select 'o' || g % ${keys} as id, g as total from generate_series(${from}, ${to}) g) message`;
+const series = (from, to, keys) =>
+  `(select 'o' || g % ${keys} as id, g as total from generate_series(${from}, ${to}) g) message`;
 
-const applyWith = (pool) => ({ id, total }) => pool.query({ name: 'apply', text: upsert('$1', '$2'), values: [id, total] });
+const applyWith =
+  (pool) =>
+  ({ id, total }) =>
+    pool.query({ name: 'apply', text: upsert('$1', '$2'), values: [id, total] });
 
 /** Either the batching settings of its performance guide, or its defaults, which have the least delay. */
 export function graphileWorker(url, sql, { isBatching }) {
   const options = { connectionString: url, logger: new Logger(() => () => {}), noHandleSignals: true };
-  const batching = { concurrentJobs: 24, maxPoolSize: 25, localQueue: { size: 500 }, completeJobBatchDelay: 0, failJobBatchDelay: 0 };
+  const batching = {
+    concurrentJobs: 24,
+    maxPoolSize: 25,
+    localQueue: { size: 500 },
+    completeJobBatchDelay: 0,
+    failJobBatchDelay: 0,
+  };
   return {
     async load(count, keys) {
       await sql('drop schema if exists graphile_worker cascade');
@@ -30,7 +41,10 @@ export function graphileWorker(url, sql, { isBatching }) {
       const apply = applyWith(pool);
       const taskList = { apply: (message) => apply(message).then(() => onApplied(1)) };
       const runner = await run({ ...options, taskList, preset: { worker: isBatching ? batching : {} } });
-      return { publish: (message) => runner.addJob('apply', message), stop: () => runner.stop().then(() => pool.end()) };
+      return {
+        publish: (message) => runner.addJob('apply', message),
+        stop: () => runner.stop().then(() => pool.end()),
+      };
     },
   };
 }
@@ -42,7 +56,9 @@ export function pgBoss(url, sql) {
       await sql('drop schema if exists pgboss cascade');
       boss = await new PgBoss({ connectionString: url, supervise: false, schedule: false }).start();
       await boss.createQueue('apply');
-      await boss.insert(Array.from({ length: count }, (_, i) => ({ name: 'apply', data: { id: `o${(i + 1) % keys}`, total: i + 1 } })));
+      await boss.insert(
+        Array.from({ length: count }, (_, i) => ({ name: 'apply', data: { id: `o${(i + 1) % keys}`, total: i + 1 } })),
+      );
     },
     async start(onApplied) {
       const pool = new pg.Pool({ connectionString: url, max: 24 });
@@ -52,7 +68,10 @@ export function pgBoss(url, sql) {
         for (let jobs = await fetch(); jobs.length > 0; jobs = await fetch()) {
           await Promise.all(jobs.map(({ data }) => apply(data)));
           onApplied(jobs.length);
-          await boss.complete('apply', jobs.map(({ id }) => id));
+          await boss.complete(
+            'apply',
+            jobs.map(({ id }) => id),
+          );
         }
       };
       const working = Promise.all([work(), work()]);

@@ -11,13 +11,19 @@ const MILLION = 1_000_000;
 const [LATENCY_ROUNDS, LATENCY_SAMPLES] = [5, 100];
 
 // A trigger tells of a row once it has committed, so that one method times all contenders.
-const projection = (watched) => `drop table if exists projection; create table projection (id text primary key, total numeric);
+const projection = (
+  watched,
+) => `drop table if exists projection; create table projection (id text primary key, total numeric);
   create or replace function tell() returns trigger language plpgsql as $$ begin notify applied; return null; end $$;
   ${watched ? 'create trigger tell after insert on projection for each row execute function tell()' : ''}`;
 
 /** Daybook applies in order, so a message's row shows that all before it are applied. */
 async function untilTotal(observer, total, keys) {
-  const isThere = { name: 'there', text: 'select from projection where id = $1 and total >= $2', values: [`o${total % keys}`, total] };
+  const isThere = {
+    name: 'there',
+    text: 'select from projection where id = $1 and total >= $2',
+    values: [`o${total % keys}`, total],
+  };
   while ((await observer.query(isThere)).rowCount === 0) await sleep(5);
 }
 
@@ -38,12 +44,17 @@ async function drainRate({ sql, observer }, contender, keys, isOurs) {
 }
 
 async function benchBacklogs(setting, contenders) {
-  for (const [title, keys] of [['unique keys', Number.MAX_SAFE_INTEGER], [`${HOT_KEYS} hot keys`, HOT_KEYS]]) {
+  for (const [title, keys] of [
+    ['unique keys', Number.MAX_SAFE_INTEGER],
+    [`${HOT_KEYS} hot keys`, HOT_KEYS],
+  ]) {
     const rates = new Map(Object.keys(contenders).map((name) => [name, []]));
     for (let round = 0; round < ROUNDS; round++)
-      for (const [name, contender] of Object.entries(contenders)) rates.get(name).push(await drainRate(setting, contender, keys, name === 'Daybook'));
+      for (const [name, contender] of Object.entries(contenders))
+        rates.get(name).push(await drainRate(setting, contender, keys, name === 'Daybook'));
     console.log(`\nA backlog of ${whole(BACKLOG)} messages with ${title}, messages a second`);
-    for (const [name, measured] of rates) console.log(`         ${name.padEnd(58)} ${whole(median(measured)).padStart(9)}`);
+    for (const [name, measured] of rates)
+      console.log(`         ${name.padEnd(58)} ${whole(median(measured)).padStart(9)}`);
     const [ours, ...peers] = [...rates.values()].map(median);
     const ratio = ours / Math.max(...peers);
     check('against the faster peer', `${ratio.toFixed(2)}×`, '4×', ratio >= 4);
@@ -71,7 +82,9 @@ async function benchLatency({ sql, observer }, contenders) {
   }
   console.log('\nFrom publishing to the committed row, on an idle system');
   for (const [name, ms] of Object.entries(waits))
-    console.log(`         ${name.padEnd(40)} p50 ${median(ms).toFixed(2)} ms, p99 ${percentile(ms, 0.99).toFixed(2)} ms`);
+    console.log(
+      `         ${name.padEnd(40)} p50 ${median(ms).toFixed(2)} ms, p99 ${percentile(ms, 0.99).toFixed(2)} ms`,
+    );
   const [ours, peer] = Object.values(waits).map(median);
   check('p50 against graphile-worker', `${(ours / peer).toFixed(2)}×`, 'within 1.25×', ours <= 1.25 * peer);
 }
@@ -97,7 +110,10 @@ async function benchGrowth({ sql, observer }, ours) {
   const rates = { small: [], waiting: [], consumed: [] };
   await sql(projection(false));
   for (let round = 0; round < ROUNDS; round++) {
-    for (const [name, waiting] of [['small', BACKLOG], ['waiting', MILLION]]) {
+    for (const [name, waiting] of [
+      ['small', BACKLOG],
+      ['waiting', MILLION],
+    ]) {
       await ours.load(0, keys);
       published = 0;
       rates[name].push(await rateOfNext(waiting));
@@ -124,11 +140,17 @@ function suite(measure) {
 export const EVENT_SUITES = {
   backlog: suite((setting, ours) => {
     const { url, sql } = setting;
-    const peers = { 'graphile-worker, batching': graphileWorker(url, sql, { isBatching: true }), 'pg-boss, fetching 500': pgBoss(url, sql) };
+    const peers = {
+      'graphile-worker, batching': graphileWorker(url, sql, { isBatching: true }),
+      'pg-boss, fetching 500': pgBoss(url, sql),
+    };
     return benchBacklogs(setting, { Daybook: ours, ...peers });
   }),
   latency: suite((setting, ours) =>
-    benchLatency(setting, { Daybook: ours, 'graphile-worker': graphileWorker(setting.url, setting.sql, { isBatching: false }) }),
+    benchLatency(setting, {
+      Daybook: ours,
+      'graphile-worker': graphileWorker(setting.url, setting.sql, { isBatching: false }),
+    }),
   ),
   growth: suite(benchGrowth),
 };

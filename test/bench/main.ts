@@ -12,7 +12,13 @@ import { benchMemory } from './memory.ts';
 import { benchSchedules } from './schedules.ts';
 import { benchStartUp } from './start-up.ts';
 
-const SUITES = { chunks: benchChunks, memory: benchMemory, 'start-up': benchStartUp, schedules: benchSchedules, ...EVENT_SUITES };
+const SUITES = {
+  chunks: benchChunks,
+  memory: benchMemory,
+  'start-up': benchStartUp,
+  schedules: benchSchedules,
+  ...EVENT_SUITES,
+};
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -74,18 +74,19 @@ export class EventLog {
 
   /** Moves committed events from the outbox, those of all apps, and says how far these streams then reach. */
   async relay(streams: readonly string[]): Promise<Survey> {
-    const given = this.#records.database.dialect.given({ stream: column('text', streams) });
-    const [, move, release, heads] = await this.#records.writeByIndex([
-      ...this.#relaying,
-      frequent(
-        sql`select stream, (select max(event_number) from tql_event e where e.stream = given.stream) from ${given}`,
-      ),
-    ]);
+    const { limit } = this.#records.database.dialect;
+    // Not max(): a plan that was made for an empty table would read every row for it.
+    const selects = streams.map((stream) => {
+      const newest = sql`select event_number, stream from tql_event where stream = ${stream} order by event_number desc`;
+      return sql`select * from (${limit(newest, 1)}) newest`;
+    });
+    const heading = selects.length > 0 ? [frequent(joined(selects, ' union all '))] : [];
+    const [, move, release, heads] = await this.#records.writeByIndex([...this.#relaying, ...heading]);
     const moved = Number(move?.rows[0]?.[0]);
     return {
       moved,
       hasMore: moved === RELAY_BATCH,
-      heads: Object.fromEntries((heads?.rows ?? []).map(([stream, head]) => [stream, Number(head)])),
+      heads: Object.fromEntries((heads?.rows ?? []).map(([head, stream]) => [stream, Number(head)])),
       nextReleaseMs: optionalNumber(release?.rows[0]?.[0]),
     };
   }
