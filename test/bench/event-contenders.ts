@@ -50,7 +50,7 @@ export function graphileWorker(url, sql, { isBatching }) {
 }
 
 export function pgBoss(url, sql) {
-  let boss;
+  let boss = null;
   return {
     async load(count, keys) {
       await sql('drop schema if exists pgboss cascade');

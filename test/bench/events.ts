@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
+import { EventEmitter, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { queryServer } from '../support/databases.ts';
@@ -32,10 +32,14 @@ async function drainRate({ sql, observer }, contender, keys, isOurs) {
   await sql(projection(false));
   await contender.load(BACKLOG, keys);
   await sql('analyze; checkpoint');
-  let [applied, finish] = [0];
-  const allApplied = isOurs ? untilTotal(observer, BACKLOG, keys) : new Promise((resolve) => (finish = resolve));
+  const progress = new EventEmitter();
+  let applied = 0;
+  const allApplied = isOurs ? untilTotal(observer, BACKLOG, keys) : once(progress, 'done');
   const startedAt = performance.now();
-  const running = await contender.start((count) => (applied += count) === BACKLOG && finish());
+  const running = await contender.start((count) => {
+    applied += count;
+    if (applied === BACKLOG) progress.emit('done');
+  });
   await allApplied;
   const rate = BACKLOG / ((performance.now() - startedAt) / 1000);
   await running.stop();

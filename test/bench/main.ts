@@ -7,6 +7,7 @@ import { queryServer, withUrl } from '../support/databases.ts';
 import { obtainServer } from '../support/servers/obtain.ts';
 import { startPostgres } from '../support/servers/postgres.ts';
 import { benchChunks } from './chunks.ts';
+import { benchCommands } from './commands.ts';
 import { EVENT_SUITES } from './events.ts';
 import { benchMemory } from './memory.ts';
 import { benchSchedules } from './schedules.ts';
@@ -18,6 +19,7 @@ const SUITES = {
   'start-up': benchStartUp,
   schedules: benchSchedules,
   ...EVENT_SUITES,
+  commands: benchCommands,
 };
 
 const { values, positionals } = parseArgs({

@@ -1,18 +1,14 @@
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { queryServer } from '../support/databases.ts';
 import { startProxy } from '../support/proxy.ts';
-import { CLI, job, timedCli, writeApp } from './bench-app.ts';
+import { job, timedCli, writeApp } from './bench-app.ts';
 import { check, percentile, whole } from './measure.ts';
+import { startNode } from './servers.ts';
 
 const [JOBS, FEW_JOBS, BURST, SPREAD, PER_SECOND] = [1000, 10, 200, 200, 5];
 const IDLE_MS = 60_000;
-const REPORT_CPU =
-  "data:text/javascript,process.on('message',()=>process.send(process.cpuUsage()));process.channel.unref()";
 
 /** Jobs with a table-backed calendar and an SLA each. `fireMsOf` gives a job's daily time. */
 function writeJobs(folder, url, name, count, fireMsOf) {
@@ -34,27 +30,6 @@ function writeJobs(folder, url, name, count, fireMsOf) {
     'calendars/open.yml': { version: 'tesseraql/v1', calendars: { open } },
   };
   writeApp(folder, url, files, name);
-}
-
-async function startNode(folder) {
-  const args = ['--import', REPORT_CPU, CLI, 'serve', '--port', '0', '--app', folder];
-  const child = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'inherit', 'ipc'] });
-  const exited = once(child, 'exit');
-  await new Promise((resolve, reject) => {
-    createInterface(child.stdout).on('line', (line) => line.includes('"url"') && resolve());
-    exited.then(() => reject(new Error('serve has ended')));
-  });
-  return {
-    async cpuMs() {
-      child.send('cpu');
-      const [{ user, system }] = await once(child, 'message');
-      return (user + system) / 1000;
-    },
-    async stop() {
-      child.kill();
-      await exited;
-    },
-  };
 }
 
 /** A minute of a node with nothing due, which takes in one of each of its sweeps. */
