@@ -17,6 +17,7 @@ await build({
     'pg-native',
     'pg-listen',
     'fastify',
+    'jose',
     'pino',
     'pino-pretty',
     'nodemailer',

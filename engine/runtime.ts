@@ -3,7 +3,6 @@ import { type Observable, Subject } from 'rxjs';
 import { codes } from '../adapters/errors/codes.ts';
 import { DaybookError } from '../adapters/errors/daybook-error.ts';
 import type { HistoryFilter } from '../adapters/store/executions.ts';
-import type { ValueMap } from '../adapters/values/value.ts';
 import { type App, type AppOptions, documentFindings, loadApp } from './app/app.ts';
 import { type AlertReport, listAlerts } from './cluster/list-alerts.ts';
 import { Node } from './cluster/node.ts';
@@ -14,9 +13,10 @@ import { type Logger, stderrWarnings } from './logger.ts';
 import { type NewEvent, type PublishOptions, publishEvents } from './messages/publish.ts';
 import { migratedDatasources } from './migrations/find-migrations.ts';
 import { migrateApp } from './migrations/migrate-app.ts';
-import type { Request } from './routes/bind-request.ts';
-import type { Route } from './routes/route.ts';
-import { runCommand } from './routes/run-command.ts';
+import { errorAnswer } from './routes/error-answer.ts';
+import type { HttpRequest } from './routes/read-request.ts';
+import { Reception } from './routes/reception.ts';
+import type { Answer, Endpoint } from './routes/route.ts';
 import { type CancelOptions, cancelExecution } from './runs/cancel.ts';
 import { describeExecution, type ExecutionDetail } from './runs/describe-execution.ts';
 import { findExecution } from './runs/intents.ts';
@@ -66,6 +66,7 @@ export class Runtime {
   /** Each execution of a requested run and its chain, as it ends. */
   readonly ended$: Observable<EndedReport>;
   readonly #workplace: Workplace;
+  #reception: Reception | undefined;
 
   /** `callerLogsTransitions` keeps a reap from being logged twice. */
   constructor(options: EngineOptions, { callerLogsTransitions = false } = {}) {
@@ -87,8 +88,8 @@ export class Runtime {
   }
 
   warnOfBrokenJobs(): void {
-    for (const { severity, problem, isTolerated } of documentFindings(this.app)) {
-      if (severity === 'error')
+    for (const { severity, problem, isTolerated, isOnlyHere } of documentFindings(this.app)) {
+      if (severity === 'error' && !isOnlyHere)
         this.#workplace.log.warn(isTolerated ? problem.message : `A job cannot run: ${problem.message}`);
     }
   }
@@ -106,8 +107,14 @@ export class Runtime {
     return this.#workplace.use(registerConsumers);
   }
 
-  runCommand(route: Route, request: Request): Promise<ValueMap> {
-    return this.#workplace.use((services) => runCommand(services, route, request));
+  /** Answers a request to one of the app's routes, if the node is serving. A drain waits for it. */
+  async answer(route: Endpoint, request: HttpRequest): Promise<Answer> {
+    if (this.node.state !== 'serving')
+      return errorAnswer(new DaybookError(codes.notServing, `The node is ${this.node.state}.`));
+    return this.#workplace.use((services) => {
+      this.#reception ??= new Reception(services);
+      return this.#reception.answer(route, request);
+    });
   }
 
   async pause(jobId: string, { by, reason }: PauseOptions = {}): Promise<void> {

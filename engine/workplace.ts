@@ -17,7 +17,7 @@ export class Workplace {
   readonly transitions = new Subject<Transition>();
   readonly progress = new Subject<Progress>();
   readonly queueWakeUps = new Subject<void>();
-  readonly outboxWakeUps = new Subject<void>();
+  readonly outboxWakeUps = new Subject<string | undefined>();
   readonly #app: App;
   readonly #datasources: Datasources;
   readonly #stopping = new AbortController();
@@ -93,7 +93,7 @@ export class Workplace {
       showAlive: (executionId) => (main.driver.presence ?? heartbeats).hold(executionId),
       track: (work) => this.#track(work),
       wakeQueue: () => this.queueWakeUps.next(),
-      wakeOutbox: () => this.outboxWakeUps.next(),
+      wakeOutbox: (tenant) => this.outboxWakeUps.next(tenant),
       degraded: new Set(),
       onTransition: (transition) => this.transitions.next(transition),
       onProgress: (progress) => this.progress.next(progress),

@@ -17,6 +17,7 @@ import { Spools } from './spools.ts';
 import { engineTables, progressTables } from './tables.ts';
 import { Transitions } from './transitions.ts';
 import { Waiters } from './waiters.ts';
+import { WebhookDeliveries, webhookTables } from './webhook-deliveries.ts';
 
 /** Daybook's tables on `main`. */
 export interface Store {
@@ -27,6 +28,7 @@ export interface Store {
   readonly schedules: Schedules;
   readonly queue: Queue;
   readonly waiters: Waiters;
+  readonly webhooks: WebhookDeliveries;
   readonly alerts: Alerts;
   readonly cluster: Cluster;
   readonly retention: Retention;
@@ -38,7 +40,7 @@ export interface Store {
 }
 
 export async function openStore(main: Database): Promise<Store> {
-  const schema = await ensureSchema(main, [engineTables, progressTables, messageTables]).catch((error) =>
+  const schema = await ensureSchema(main, [engineTables, progressTables, messageTables, webhookTables]).catch((error) =>
     Promise.reject(storeError(main, error)),
   );
   const records = new Records(main);
@@ -52,6 +54,7 @@ export async function openStore(main: Database): Promise<Store> {
     schedules: new Schedules(records),
     queue: new Queue(records),
     waiters: new Waiters(records),
+    webhooks: new WebhookDeliveries(records),
     alerts: new Alerts(records),
     cluster: new Cluster(records),
     retention: new Retention(records, spools),

@@ -4,6 +4,7 @@ import type { DatasourceConfig } from '../config/datasource-config.ts';
 import type { Settings } from '../config/settings.ts';
 import type { MessagingSettings } from '../messages/messaging-settings.ts';
 import type { NotificationChannels } from '../notifications/channels.ts';
+import type { Security } from '../security/security.ts';
 import type { Tenancy } from '../tenants/tenancy.ts';
 
 /** What a job or route is read against. */
@@ -13,6 +14,7 @@ export interface AppParts {
   readonly datasources: DatasourceConfig;
   readonly calendars: CalendarCatalogue;
   readonly tenancy: Tenancy;
+  readonly security: Security;
   readonly messaging: MessagingSettings;
   readonly notifications: NotificationChannels;
 }

@@ -6,11 +6,13 @@ import { Config } from '../config/config.ts';
 import { DatasourceConfig, type MainConnection } from '../config/datasource-config.ts';
 import { checkConfigKeys } from '../config/known-keys.ts';
 import type { Environment } from '../config/placeholders.ts';
+import { type RequestLimits, readRequestLimits } from '../config/server-settings.ts';
 import { readSettings } from '../config/settings.ts';
 import { JobCatalogue } from '../jobs/job-catalogue.ts';
 import { readMessagingSettings } from '../messages/messaging-settings.ts';
 import { NotificationChannels } from '../notifications/channels.ts';
 import { RouteCatalogue } from '../routes/route-catalogue.ts';
+import { Security } from '../security/security.ts';
 import { Tenancy } from '../tenants/tenancy.ts';
 import type { AppParts } from './app-parts.ts';
 import { type Finding, Findings } from './findings.ts';
@@ -29,6 +31,7 @@ export interface App extends AppParts {
   readonly config: Config;
   readonly jobs: JobCatalogue;
   readonly routes: RouteCatalogue;
+  readonly requestLimits: RequestLimits;
   /** Settings that Daybook does not read. */
   readonly unreadSettings: readonly string[];
 }
@@ -57,6 +60,8 @@ export function inspectApp(options: AppOptions, findings: Findings): App | undef
       settings,
       datasources,
       tenancy: new Tenancy(config, datasources),
+      security: new Security(config, settings.appName),
+      requestLimits: readRequestLimits(config),
       calendars: new CalendarCatalogue(folder),
       messaging: readMessagingSettings(config),
       notifications: new NotificationChannels(config, folder),

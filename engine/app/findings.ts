@@ -8,6 +8,8 @@ export interface Finding {
   readonly problem: DaybookError;
   /** An error that lint reports, and that the document runs with all the same. */
   readonly isTolerated?: boolean;
+  /** The app is written correctly, and this environment lacks a value, such as a secret. Only serving reports it. */
+  readonly isOnlyHere?: boolean;
 }
 
 /** Collects what is wrong with an app, so that one pass can report it all. */

@@ -30,6 +30,10 @@ function lintServer({ config }: App): void {
   }
 }
 
+function lintSecurity({ security }: App, findings: Findings): void {
+  security.lint(findings);
+}
+
 function lintChannels({ notifications }: App, findings: Findings): void {
   notifications.lint(findings);
 }
@@ -56,8 +60,17 @@ export function lintApp(options: AppOptions): { findings: Finding[]; jobCount: n
   const findings = new Findings();
   const app = inspectApp(options, findings);
   if (app) {
-    for (const { severity, problem } of documentFindings(app)) findings.add(severity, problem);
-    for (const check of [lintDatasources, lintServer, lintChannels, lintFileNames, lintMigrations, noteUnread])
+    for (const { severity, problem, isOnlyHere } of documentFindings(app))
+      if (!isOnlyHere) findings.add(severity, problem);
+    for (const check of [
+      lintDatasources,
+      lintServer,
+      lintSecurity,
+      lintChannels,
+      lintFileNames,
+      lintMigrations,
+      noteUnread,
+    ])
       findings.attempt(undefined, () => check(app, findings));
   }
   // A SQL file that several steps use has the same faults for each.

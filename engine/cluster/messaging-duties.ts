@@ -2,12 +2,13 @@ import { EMPTY, filter, merge, NEVER, type Observable, share } from 'rxjs';
 import { SIGNAL_WINDOW_MS } from '../../adapters/store/messages/limits.ts';
 import { openTransport } from '../../adapters/transports/transports.ts';
 import { selfTimedSweeps$ } from '../../streams/sweeps.ts';
-import { SECOND } from '../../streams/time/units.ts';
+import { HOUR, SECOND } from '../../streams/time/units.ts';
 import { withEchoes$ } from '../../streams/wake-ups.ts';
 import { MAIN } from '../config/datasource-config.ts';
 import { ConsumerWorker } from '../consumers/worker.ts';
 import { type Signal, signals$ } from '../messages/listen.ts';
 import { relayEvents } from '../messages/relay.ts';
+import { pruneDeliveries, webhookDatasources } from '../routes/replay-guard.ts';
 import type { Services } from '../runs/services.ts';
 import { type Post, tracked, troubleLog } from './post.ts';
 
@@ -50,6 +51,9 @@ export function messagingDuties$(services: Services, post: Post, commits$: Obser
 
   return merge(
     channels.size > 0 ? duty$('Relaying events', Math.min(pollMs, dispatchMs), relay, outboxWakeUps$) : EMPTY,
+    ...webhookDatasources(services).map((name) =>
+      duty$(`Pruning webhook deliveries in '${name}'`, HOUR, () => pruneDeliveries(services, name), NEVER),
+    ),
     ...workers.map((worker) =>
       duty$(`Consuming for ${worker.name}`, pollMs, () => worker.drain(), merge(worker.news$, heardOf$('consumers'))),
     ),

@@ -33,6 +33,18 @@ const NOTIFICATIONS: KeyTree = {
   },
 };
 
+const SECURITY: KeyTree = {
+  jwt: {
+    ...leaves(
+      'algorithm secret publicKey jwksUri audience issuer clockSkew requireExpiration ' +
+        'permissionsClaim rolesClaim groupsClaim loginClaim nameClaim tenantClaim',
+    ),
+    jwks: leaves('cacheTtl refreshFloor requestTimeout'),
+  },
+  policies: true,
+  defaults: leaves('routes'),
+};
+
 const READ: KeyTree = {
   tesseraql: {
     app: leaves('name work'),
@@ -46,19 +58,26 @@ const READ: KeyTree = {
     migrations: leaves('enabled historyName'),
     retention: leaves('sweep jobs'),
     diagnostics: leaves('readinessTtl'),
-    http: { ...leaves('basePath'), outbound: OUTBOUND_HTTP },
+    http: { ...leaves('basePath maxPendingRequests maxWait'), outbound: OUTBOUND_HTTP },
     notifications: NOTIFICATIONS,
+    security: SECURITY,
+    connectors: { webhooks: { '*': leaves('secret signatureHeader timestampHeader idHeader tolerance') } },
     inbox: leaves('retentionDays'),
     messaging: leaves('backstop channels'),
     outbox: { ...leaves('maxAttempts backoff'), dispatch: leaves('fixedDelay maxAttempts') },
     datasources: DATASOURCES,
   },
   server: leaves('port address'),
-  tenancy: { ...leaves('enabled mode tenants'), registry: leaves('sql'), datasources: DATASOURCES },
+  tenancy: {
+    ...leaves('enabled mode tenants required'),
+    resolver: leaves('type source'),
+    registry: leaves('sql'),
+    datasources: DATASOURCES,
+  },
 };
 
 // Part of the format, and so no misspelling, though nothing here reads them.
-const UNREAD = 'connectors files temp transfers metrics security duckdb'.split(' ');
+const UNREAD = 'files temp transfers metrics duckdb'.split(' ');
 
 /**
  * Reports near misses of the keys that Daybook reads, since a misspelt `datasources` would send a run to the wrong

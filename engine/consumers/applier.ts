@@ -59,7 +59,7 @@ export class Applier {
             return applyAtHome([]);
           }),
         ));
-    if (hasEnqueued) this.#services.wakeOutbox();
+    if (hasEnqueued) this.#services.wakeOutbox(home.away?.tenant);
   }
 
   async #send(

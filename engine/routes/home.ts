@@ -10,6 +10,8 @@ export interface Home {
   readonly database: Database;
   /** Daybook's tables there. A named datasource has none. */
   readonly store: Store | undefined;
+  /** Present in a tenant's own database, whose messages are forwarded to `main`. */
+  readonly away?: { readonly tenant: string; readonly main: Store };
 }
 
 /** A tenant's own datasource replaces `main`. */
@@ -23,5 +25,9 @@ export async function homeOf(services: Services, route: Route, tenant: string | 
   if (name === MAIN) return { database: store.records.database, store };
   if (route.datasource !== MAIN) return { database: await datasources.database(name), store: undefined };
   await migrateIfBehind(services, tenant);
-  return { database: await datasources.database(name), store: await datasources.tenantStore(name) };
+  return {
+    database: await datasources.database(name),
+    store: await datasources.tenantStore(name),
+    away: { tenant: tenant as string, main: store },
+  };
 }

@@ -20,8 +20,10 @@ import {
   PUBLISH_RESULT,
   unknownChannel,
 } from '../messages/load-messages.ts';
+import { loadEndpoint } from './load-endpoint.ts';
 import { loadRouteStep, loadRule } from './load-route-steps.ts';
 import { type Route, type RouteStep, type Subscription, sqlSourcesOf } from './route.ts';
+import { addressOf } from './route-address.ts';
 import { codeOfRouteFault, type RouteDocument, routeSchema } from './route-schema.ts';
 
 type Scope = StepScope & { readonly context: Map<string, Shape> };
@@ -40,15 +42,14 @@ const KEYS_BY_RECIPE = {
   response: ['command-json', 'webhook'],
 };
 
-/** What a route can see before its first step. The parameters in its path are the `{name}` folders of its file. */
-function contextOf({ input, inputPolicy, recipe }: RouteDocument, file: string): Map<string, Shape> {
+/** What a route can see before its first step. */
+function contextOf({ input, inputPolicy, recipe }: RouteDocument, pathNames: readonly string[]): Map<string, Shape> {
   const params = new Map(
     Object.entries(input ?? {}).map(([name, field]): [string, Shape] => [
       name,
       field?.type === 'object' ? 'open' : 'leaf',
     ]),
   );
-  const pathNames = Array.from(file.matchAll(/\{([^/{}]+)\}/g), ([, name]) => String(name));
   return new Map<string, Shape>([
     ['body', inputPolicy?.unknownFields === 'ignore' ? 'open' : params],
     ['params', params],
@@ -160,7 +161,8 @@ export function loadRoute(document: YamlDocument, app: AppParts, findings: Findi
   const { id, recipe, datasource = MAIN } = route;
   if (!site.at('datasource').attempt(() => app.datasources.dialectOf(datasource))) return undefined;
 
-  const context = contextOf(route, document.file);
+  const address = addressOf(document.file);
+  const context = contextOf(route, address?.parameters ?? []);
   const inputs = loadInputs(route.input ?? {}, context.get('params') as Shape, site.at('input'));
   const scope = { ...app, datasource, inputs, context };
   // In the order in which they run, since each adds its results to the context.
@@ -191,5 +193,6 @@ export function loadRoute(document: YamlDocument, app: AppParts, findings: Findi
     ...work,
     paths,
     consume,
+    http: address && loadEndpoint(route, address, { ...work, paths }, scope, site),
   };
 }

@@ -6,10 +6,10 @@ import { ID_LINE, readDocument } from '../app/read-document.ts';
 import { Site } from '../app/site.ts';
 import { YAML_NAME } from '../app/yaml-document.ts';
 import { loadRoute } from './load-route.ts';
-import type { Consumer, Route } from './route.ts';
+import type { Consumer, Endpoint, Route } from './route.ts';
+import { addressOf, patternOf } from './route-address.ts';
 import { RECIPES } from './route-schema.ts';
 
-const METHOD_FILE = /\/(?:get|post|put|patch|delete)\.yml$/;
 const RECIPE_LINE = /^recipe: *["']?([^\s"']+)/m;
 
 interface Entry {
@@ -29,7 +29,7 @@ function loadEntry(file: string, app: AppParts): Entry | undefined {
   if (isWeb && (recipe === undefined ? !(sql ?? steps) : !nearMiss(String(recipe), RECIPES))) return undefined;
 
   const site = document && new Site(document, findings);
-  if (isWeb && !METHOD_FILE.test(file))
+  if (isWeb && !addressOf(file))
     site?.error(codes.unloadedFile, 'Nothing serves this file. Name it for its method, such as post.yml.');
   else if (recipe !== undefined && (isWeb ? recipe === 'queue-consume' : !nearMiss(String(recipe), ['queue-consume'])))
     site
@@ -41,7 +41,6 @@ function loadEntry(file: string, app: AppParts): Entry | undefined {
 
 /** The routes under `consume/` and `web/`. A broken one blocks itself alone. */
 export class RouteCatalogue {
-  readonly runnable: readonly Route[];
   readonly consumers: readonly Consumer[];
   /** The files under `web/` that are for the web framework around Daybook, or that folder if all are. */
   readonly foreign: readonly string[];
@@ -61,8 +60,35 @@ export class RouteCatalogue {
       const twin = loaded.find((other) => other.file !== file && other.names.some((name) => names.includes(name)));
       if (twin) findings.error(codes.duplicateId, `${twin.file} has the same id or consume.name.`, { file });
     }
-    this.runnable = loaded.flatMap(({ route, findings }) => (route && findings.errors.length === 0 ? route : []));
+    RouteCatalogue.blockClashes([{ routes: this, basePath: '' }]);
     this.consumers = this.runnable.filter((route): route is Consumer => route.consume !== undefined);
+  }
+
+  /** Blocks the routes that the same requests would reach, among apps that share a server. */
+  static blockClashes(apps: readonly { routes: RouteCatalogue; basePath: string; name?: string }[]): void {
+    const claims = apps.flatMap(({ routes, basePath, name }) =>
+      routes.#entries.flatMap((entry) => {
+        const address = addressOf(entry.file);
+        return address ? { ...entry, name, pattern: patternOf(address, basePath) } : [];
+      }),
+    );
+    for (const claim of claims) {
+      const { file, findings, pattern } = claim;
+      if (findings.errors.some(({ code }) => code === codes.routeClash)) continue;
+      const rival = claims.find((other) => other !== claim && other.pattern === pattern);
+      const text = `${rival?.file}${rival?.name ? ` of ${rival.name}` : ''} has the same method and path, so neither is served.`;
+      if (rival) findings.error(codes.routeClash, text, { file });
+      else if (pattern.includes('/_tesseraql/'))
+        findings.error(codes.routeClash, "The paths under /_tesseraql are Daybook's own.", { file });
+    }
+  }
+
+  get runnable(): Route[] {
+    return this.#entries.flatMap(({ route, findings }) => (route && findings.errors.length === 0 ? route : []));
+  }
+
+  get endpoints(): Endpoint[] {
+    return this.runnable.filter((route): route is Endpoint => route.http !== undefined);
   }
 
   get findings(): Finding[] {

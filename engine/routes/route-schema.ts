@@ -38,6 +38,14 @@ const consume = mapping({
   startAt: z.literal('earliest').optional(),
 });
 
+const status = z.int().min(200).max(599);
+
+const jsonResponse = mapping({
+  status: status.optional(),
+  body: z.unknown().optional(),
+  statusWhen: z.array(mapping({ when: expressionText, status })).nullish(),
+});
+
 export const routeSchema = mapping({
   version: z.literal('tesseraql/v1'),
   id: name,
@@ -57,9 +65,9 @@ export const routeSchema = mapping({
   notify: z.record(name, notifySchema).nullish(),
   publish: publishSchema.optional(),
   consume: consume.optional(),
-  webhook: unsupported,
-  security: unsupported,
-  response: unsupported,
+  webhook: mapping({ provider: name.optional() }).nullish(),
+  security: mapping({ auth: name.optional(), policy: name.optional() }).nullish(),
+  response: mapping({ json: jsonResponse.nullish() }).nullish(),
   sources: unsupported,
   outbox: unsupported,
 });

@@ -1,7 +1,12 @@
+import type { ValueMap } from '../../adapters/values/value.ts';
 import type { Expression, Path } from '../expressions/syntax.ts';
 import type { Inputs } from '../inputs/bind-inputs.ts';
 import type { SequenceWork, SqlSource, SqlWork } from '../jobs/job.ts';
 import type { Notify, Publish, Withdraw } from '../messages/load-messages.ts';
+import type { Policy } from '../security/policies.ts';
+import type { TokenVerifier } from '../security/token-verifier.ts';
+import type { WebhookProvider } from '../security/webhook-signature.ts';
+import type { Address } from './route-address.ts';
 import type { RECIPES } from './route-schema.ts';
 
 /** What a caller is told of a broken rule or constraint. */
@@ -32,6 +37,25 @@ export interface Subscription {
   readonly startsAtEarliest: boolean;
 }
 
+/** What an HTTP caller is told. */
+export interface Answer {
+  readonly status: number;
+  readonly json: string;
+  readonly headers?: Readonly<Record<string, string>>;
+}
+
+export type Respond = (context: ValueMap) => Answer;
+
+/** What a request must get past. A public route has neither. */
+export interface Guard {
+  readonly bearer?: { readonly tokens: TokenVerifier; readonly allows: Policy } | undefined;
+  readonly provider?: WebhookProvider | undefined;
+}
+
+export interface Http extends Address, Guard {
+  readonly respond: Respond;
+}
+
 /** A command, webhook or consumer: one transaction for each request or message. */
 export interface Route {
   readonly id: string;
@@ -51,9 +75,11 @@ export interface Route {
   /** All that it reads from its context, inside its transaction. */
   readonly paths: readonly Path[];
   readonly consume?: Subscription | undefined;
+  readonly http?: Http | undefined;
 }
 
 export type Consumer = Route & { readonly consume: Subscription };
+export type Endpoint = Route & { readonly http: Http };
 
 export function sqlSourcesOf({ rules, steps }: Pick<Route, 'rules' | 'steps'>): SqlSource[] {
   return [...rules.map(({ test }) => test), ...steps.map(({ work }) => work)].filter((part) => 'template' in part);

@@ -1,38 +1,59 @@
-import type { ValueMap } from '../../adapters/values/value.ts';
+import type { Connection, Transaction } from '../../adapters/database/port.ts';
 import type { Services } from '../runs/services.ts';
-import { bindRequest, type Request } from './bind-request.ts';
-import { homeOf } from './home.ts';
-import { Pipeline } from './pipeline.ts';
-import type { Route } from './route.ts';
+import type { Context } from './bind-request.ts';
+import type { Home } from './home.ts';
+import type { Pipeline } from './pipeline.ts';
+import type { Answer, Endpoint } from './route.ts';
 import { failureBehind, routeError } from './route-errors.ts';
 
-const TRIES = 3;
+const TRIES_AFTER_RACE = 3;
 
-const pipelines = new WeakMap<Route, Pipeline>();
+export interface Command {
+  readonly route: Endpoint;
+  readonly pipeline: Pipeline;
+  readonly home: Home;
+  readonly tenant: string | undefined;
+  readonly bound: Context;
+  /** Comes first in the transaction. */
+  readonly first?: ((tx: Transaction) => Promise<void>) | undefined;
+}
 
-/** Runs a command in a transaction of its own, and returns its context once that has committed. */
-export async function runCommand(services: Services, route: Route, request: Request): Promise<ValueMap> {
-  const { app, log } = services;
-  const pipeline = pipelines.get(route) ?? new Pipeline(route, app.settings.timeoutSeconds);
-  pipelines.set(route, pipeline);
-  const bound = bindRequest(route, request, log);
-  const home = await homeOf(services, route, request.tenant);
-  const origin = { app, tenant: request.tenant };
+/** A transaction has been rolled back whole, so its caller need not hear of a failure that another try avoids. */
+function deservesAnotherTry(error: unknown, tries: number): boolean {
+  const failure = failureBehind(error);
+  if (failure?.kind === 'contention') return tries < TRIES_AFTER_RACE;
+  // A migration may have changed the types that the connection remembers for the binds. Failing makes it forget them.
+  return tries === 1 && (failure?.kind === 'other' || (failure?.kind === 'data' && !failure.violation));
+}
 
-  return home.database.routes.use(async (connection) => {
-    for (let tries = 1; ; tries++) {
-      const context = { ...bound };
-      try {
-        const options = { timeoutSeconds: pipeline.timeoutSeconds };
-        if (await connection.transaction(options, (tx) => pipeline.run(tx, context, origin, home)))
-          services.wakeOutbox();
-        return context;
-      } catch (error) {
-        // It has been rolled back whole, so the caller need not hear of a race that it can win.
-        if (failureBehind(error)?.kind !== 'contention' || tries === TRIES) throw routeError(error, route);
-      } finally {
-        if (pipeline.mayLeaveState) await connection.reset();
-      }
+function warnOfTruncation({ log }: Services, route: Endpoint, context: Context): void {
+  for (const { id, work } of route.steps) {
+    if (work.kind === 'sql' && work.onOverflow === 'warn' && Object(context.steps)[id].truncated)
+      log.warn(`Step '${id}' of ${route.id} kept only its first ${work.maxRows} rows.`);
+  }
+}
+
+/** Runs a command in a transaction of its own, and returns its answer once that has committed. */
+export async function runCommand(services: Services, connection: Connection, command: Command): Promise<Answer> {
+  const { route, pipeline, home, tenant, first } = command;
+  const origin = { app: services.app, tenant };
+  for (let tries = 1; ; tries++) {
+    const context = { ...command.bound };
+    let hasEnqueued = false;
+    try {
+      const answer = await connection.transaction({ timeoutSeconds: pipeline.timeoutSeconds }, async (tx) => {
+        if (first) await first(tx);
+        hasEnqueued = await pipeline.run(tx, context, origin, home);
+        // Before the commit, so that a caller who is told of a failure can count on nothing having happened.
+        return route.http.respond(context);
+      });
+      if (hasEnqueued) services.wakeOutbox(home.away?.tenant);
+      warnOfTruncation(services, route, context);
+      return answer;
+    } catch (error) {
+      if (!deservesAnotherTry(error, tries)) throw routeError(error, route);
+    } finally {
+      if (pipeline.mayLeaveState) await connection.reset();
     }
-  });
+  }
 }

@@ -3,9 +3,10 @@ import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError, messageOf } from '../../adapters/errors/daybook-error.ts';
 import { Checkpoints } from '../../adapters/store/checkpoints.ts';
 import { ensureSchema, isSchemaCurrent } from '../../adapters/store/managed-schema.ts';
-import { storeError } from '../../adapters/store/records.ts';
+import { Records, storeError } from '../../adapters/store/records.ts';
 import { openStore, type Store } from '../../adapters/store/store.ts';
 import { progressTables } from '../../adapters/store/tables.ts';
+import { WebhookDeliveries, webhookTables } from '../../adapters/store/webhook-deliveries.ts';
 import { type DatasourceConfig, MAIN } from '../config/datasource-config.ts';
 import type { Logger } from '../logger.ts';
 
@@ -25,6 +26,7 @@ export class Datasources {
   readonly #log: Logger;
   readonly #databases = new Map<string, Promise<Database>>();
   readonly #tenantStores = new Map<string, Promise<Store>>();
+  readonly #webhookDeliveries = new Map<string, Promise<WebhookDeliveries>>();
   readonly #checkpoints = new Map<string, Promise<Checkpoints>>();
 
   constructor(config: DatasourceConfig, log: Logger) {
@@ -70,6 +72,15 @@ export class Datasources {
   /** The store in a tenant's own database, which its routes need beside their work. */
   tenantStore(name: string): Promise<Store> {
     return remembered(this.#tenantStores, name, async () => openStore(await this.database(name)));
+  }
+
+  /** The marks of the webhooks whose work commits in a datasource. Their table is created if need be. */
+  webhookDeliveries(name: string): Promise<WebhookDeliveries> {
+    return remembered(this.#webhookDeliveries, name, async () => {
+      const database = await this.database(name);
+      await ensureSchema(database, [webhookTables]).catch((error) => Promise.reject(storeError(database, error)));
+      return new WebhookDeliveries(new Records(database));
+    });
   }
 
   /** Wherever the steps of a job on this datasource may have left checkpoints. Creates nothing. */

@@ -38,8 +38,8 @@ export interface Services {
   track(work: Promise<unknown>): void;
   /** Says that a waiting run may be able to start. */
   wakeQueue(): void;
-  /** Says that this process has committed something to the outbox. */
-  wakeOutbox(): void;
+  /** Says that this process has committed something to the outbox: that of `main`, or a tenant's own. */
+  wakeOutbox(tenant?: string): void;
   /** What works less well on this node than it should. */
   readonly degraded: Set<string>;
   onTransition(transition: Transition): void;

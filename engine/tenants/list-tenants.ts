@@ -7,15 +7,21 @@ import { isTenantId, refuseUnlisted, TENANT_ID_RULE } from './tenancy.ts';
 
 const MAX_TENANTS = 100_000;
 
-export async function listTenants({ app, store }: Services): Promise<readonly string[]> {
+/** `patienceMs` is how long an outage is waited out. */
+export async function listTenants(
+  { app, store }: Services,
+  { patienceMs }: { patienceMs?: number } = {},
+): Promise<readonly string[]> {
   const { source } = app.tenancy;
   if (!source || 'ids' in source) return source?.ids ?? [];
   const options = { timeoutSeconds: app.settings.timeoutSeconds, readOnly: true };
   try {
-    const { rows } = await store.records.retrying(() =>
-      store.records.database.bookkeeping.use((connection) =>
-        connection.transaction(options, (tx) => tx.execute(raw(source.query), { maxRows: MAX_TENANTS + 1 })),
-      ),
+    const { rows } = await store.records.retrying(
+      () =>
+        store.records.database.bookkeeping.use((connection) =>
+          connection.transaction(options, (tx) => tx.execute(raw(source.query), { maxRows: MAX_TENANTS + 1 })),
+        ),
+      patienceMs,
     );
     const ids = rows.map(([id]) => id ?? '');
     if (ids.length > MAX_TENANTS) throw new RangeError(`it returns more than ${MAX_TENANTS} rows`);

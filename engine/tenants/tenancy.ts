@@ -3,6 +3,7 @@ import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import { suggestion } from '../../adapters/errors/suggest.ts';
 import type { Config } from '../config/config.ts';
 import { type DatasourceConfig, MAIN, tenantDatasource } from '../config/datasource-config.ts';
+import { readTenantResolver, type TenantResolver } from './resolve-tenant.ts';
 
 export const TENANT_ID_RULE = "1 to 200 characters, without control characters, and not '*'";
 
@@ -20,7 +21,10 @@ export class Tenancy {
   readonly source: { readonly ids: readonly string[] } | { readonly query: string } | undefined;
   /** Those that have a datasource of their own. */
   readonly pooled: readonly string[];
-  readonly #isIsolated: boolean;
+  /** Each tenant has to have one. */
+  readonly isIsolated: boolean;
+  /** Undefined where requests have no tenants. */
+  readonly resolver: TenantResolver | undefined;
 
   constructor(config: Config, { tenants: pooled }: DatasourceConfig) {
     const mode = config.choice('tenancy.mode', ['shared-schema', 'schema-per-tenant', 'database-per-tenant']);
@@ -33,7 +37,8 @@ export class Tenancy {
       if (!ids.every(isTenantId)) throw config.error(codes.badValue, key, `must have ids of ${TENANT_ID_RULE}`);
     }
     this.pooled = pooled;
-    this.#isIsolated = mode !== 'shared-schema';
+    this.isIsolated = mode !== 'shared-schema';
+    this.resolver = readTenantResolver(config);
     if (listed?.length) this.source = { ids: [...new Set(listed)] };
     else if (query) this.source = { query };
     else this.source = pooled.length > 0 ? { ids: pooled } : undefined;
@@ -42,7 +47,7 @@ export class Tenancy {
   /** What stands in for `main` in a tenant's runs. */
   datasourceOf(tenant: string): string {
     if (this.pooled.includes(tenant)) return tenantDatasource(tenant);
-    if (!this.#isIsolated) return MAIN;
+    if (!this.isIsolated) return MAIN;
     if (this.source && 'ids' in this.source) refuseUnlisted(tenant, this.source.ids);
     throw new DaybookError(
       codes.tenantWithoutPool,

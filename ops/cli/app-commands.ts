@@ -1,10 +1,8 @@
 import { describeApplied, formatPlace, lintApp } from '../../engine/operations.ts';
 import { EXIT } from './exit-codes.ts';
 import { type AppFlags, engineOptions } from './flags.ts';
-import { print, printJson } from './terminal.ts';
+import { counted, print, printJson } from './terminal.ts';
 import { withRuntime } from './with-runtime.ts';
-
-const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 export function lint(flags: AppFlags): void {
   const { findings, jobCount } = lintApp(engineOptions(flags));

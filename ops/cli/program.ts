@@ -119,12 +119,26 @@ export function buildProgram(): Command {
   const apps = new Option('--app <dir>', "an app's folder; repeat it for more (default: .)").argParser(
     (dir, earlier: string[] = []) => [...earlier, dir],
   );
-  databaseCommand(program, 'serve', 'fire schedules, as one node of any number', apps)
-    .option('--port <port>', 'for the health endpoints (default: server.port, or 8080)', parsePort)
+  databaseCommand(
+    program,
+    'serve',
+    'fire schedules, serve routes and deliver messages, as one node of any number',
+    apps,
+  )
+    .option('--port <port>', 'for routes and health checks (default: server.port, or 8080)', parsePort)
     .action(async (flags) => (await import('./serve-command.ts')).serve(flags));
   databaseCommand(program, 'alerts', 'list the alerts that stand, and the newest of the others')
     .option('--limit <count>', 'how many of the others', parseLimit, 20)
     .action(async (flags) => (await scheduleCommands()).alerts(flags));
+  const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+  appCommand(program, 'token', "sign a bearer token with the app's HS256 secret")
+    .requiredOption('--subject <id>', 'who the caller is')
+    .option('--permission <name>', 'a permission; repeat it for more', repeated)
+    .option('--role <name>', 'a role; repeat it for more', repeated)
+    .option('--tenant <id>', 'the one tenant that it is good for')
+    .option('--claim <name=value>', 'another claim; repeat it for more', addParameter)
+    .option('--ttl <duration>', 'how long it is good for', '1h')
+    .action(async (flags) => (await import('./token-command.ts')).token(flags));
   appCommand(program, 'lint', "check the app's documents and SQL, without a database").action(async (flags) =>
     (await appCommands()).lint(flags),
   );

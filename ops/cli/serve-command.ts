@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
 import { DaybookError, type Transition } from '../../engine/index.ts';
-import { codes, Runtime, readServerSettings } from '../../engine/operations.ts';
+import { codes, RouteCatalogue, Runtime, readBasePath, readServerSettings } from '../../engine/operations.ts';
 import { type AppFlags, engineOptions } from './flags.ts';
 import { stopOnSignals } from './signals.ts';
-import { inert } from './terminal.ts';
+import { counted, inert } from './terminal.ts';
 
 interface ServeFlags extends Omit<AppFlags, 'app'> {
   readonly app?: readonly string[];
@@ -57,10 +57,26 @@ function refuseTwins(runtimes: readonly Runtime[]): void {
     );
 }
 
+/** Blocks the routes that clash between apps, and tells of those that no alert will cover. */
+function settleRoutes(runtimes: readonly Runtime[], log: Logger): void {
+  const apps = runtimes.map(({ app }) => ({
+    routes: app.routes,
+    basePath: readBasePath(app.config),
+    name: app.settings.appName,
+  }));
+  RouteCatalogue.blockClashes(apps);
+  for (const { routes, name: app } of apps) {
+    for (const { problem, isTolerated } of routes.findings) if (isTolerated) log.warn({ app }, problem.message);
+    if (routes.foreign.length > 0)
+      log.info({ app }, `Not served, as the recipe is neither command-json nor webhook: ${routes.foreign.join(', ')}`);
+  }
+}
+
 export async function serve(flags: ServeFlags): Promise<void> {
   const log = await openLog(flags.json === true || !process.stdout.isTTY);
   const runtimes = (flags.app ?? ['.']).map((app) => loadRuntime(flags, app, log));
   refuseTwins(runtimes);
+  settleRoutes(runtimes, log);
   const settings = readServerSettings((runtimes[0] as Runtime).app.config);
   const stopAll = (): Promise<unknown> => Promise.all(runtimes.map((runtime) => runtime.stop()));
   const interrupted = new Promise<void>((resolve) => stopOnSignals(resolve)).then(() => {
@@ -69,16 +85,17 @@ export async function serve(flags: ServeFlags): Promise<void> {
   });
 
   // First, so that a node that is migrating is seen to be alive, and one that has no port fires nothing.
-  const { server, url } = await (await import('../http/listen.ts')).listen(runtimes, {
-    ...settings,
-    port: flags.port ?? settings.port,
-  });
+  const { server, url } = await (await import('../http/listen.ts')).listen(
+    runtimes,
+    { ...settings, port: flags.port ?? settings.port },
+    (message) => log.error(runtimes.reduce((text, { app }) => app.config.redact(text), message)),
+  );
   try {
     for (const runtime of runtimes) await runtime.registerConsumers();
     for (const { node } of runtimes) await node.start();
     const apps = runtimes.map(({ app }) => {
-      const { length } = app.jobs.runnable;
-      return `${app.settings.appName} (${length} ${length === 1 ? 'job' : 'jobs'})`;
+      const { length } = app.routes.endpoints;
+      return `${app.settings.appName} (${counted(app.jobs.runnable.length, 'job')}${length > 0 ? `, ${counted(length, 'route')}` : ''})`;
     });
     log.info({ url }, `Serving ${apps.join(', ')}. Health: ${url}/_tesseraql/health`);
     await interrupted;

@@ -3,6 +3,8 @@ export function inert(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, '\uFFFD');
 }
 
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
 const CLEAR_LINE = '\r\x1b[K';
 let hasStatusLine = false;
 

@@ -58,7 +58,6 @@ export const messageTables: Component = {
           `idem_key varchar(200) ${bytewise} not null primary key, event_number ${bigint} not null`,
           `payload_digest varchar(28), consumed_at ${instant} not null`,
         ),
-        table('tql_webhook_seen', `delivery_id varchar(64) not null primary key, expires_at ${instant} not null`),
         table(
           'tql_user_notification',
           `event_id ${uuid} not null primary key, app_name ${NAME} not null, tenant_id ${NAME} not null`,
