@@ -29,6 +29,8 @@ export interface StepOutcome {
   readonly message?: string;
   /** What later steps bind, in stored form. */
   readonly result?: string;
+  /** Messages that are to be written together with this outcome, in stored form. */
+  readonly owed?: string;
   /** The step has failed, and is to be tried again. */
   readonly isRetryable?: boolean;
 }

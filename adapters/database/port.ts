@@ -190,6 +190,8 @@ export interface Dialect {
   limit(select: Statement, rows: number): Statement;
   /** Does nothing where a row with the same key exists. */
   unlessPresent(insert: Statement): Statement;
+  /** Locks the rows that it selects, and passes over those that another transaction has locked. */
+  unlessLocked(select: Statement): Statement;
   /** A table called `given` of these rows, in their order. */
   given(columns: Readonly<Record<string, ColumnCells>>): Statement;
   /** Holds where a column has one of these values. The text is the same however many there are. */

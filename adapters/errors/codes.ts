@@ -184,6 +184,7 @@ export const catalogue = {
   httpFailed: ['TQL-BATCH-5307', 'An HTTP call failed, timed out or was answered with an unexpected status'],
   unknownCredential: ['TQL-BATCH-5308', 'An HTTP call names a credential that is not declared'],
   badHttpRequest: ['TQL-BATCH-5309', "An HTTP call's URL, method or headers cannot be sent"],
+  sendAbandoned: ['TQL-BATCH-7031', 'A node died or lost the database while it was sending a notification'],
   responseTooLarge: ['TQL-BATCH-7030', 'An HTTP response is larger than `http.outbound.maxResponseBytes`'],
 
   unknownFragment: ['TQL-TPL-2002', 'A template or fragment does not exist, or is given the wrong arguments'],
@@ -213,6 +214,13 @@ export const catalogue = {
   deadlineMissed: ['TQL-OPS-7004', 'No run had completed by `sla.completeBy` (an alert)'],
   runTooLong: ['TQL-OPS-7005', 'An execution is running for longer than `sla.runningLongerThan` (an alert)'],
   runInterrupted: ['TQL-OPS-7006', 'A node that shut down stopped a run that nobody was waiting for (an alert)'],
+  keptDuplicates: [
+    'TQL-OPS-7030',
+    'A consumer has kept messages that repeat a key with another payload (a standing alert)',
+  ],
+  failureRate: ['TQL-OPS-9004', 'Too many of the newest executions have failed (a standing alert)'],
+  deadNotifications: ['TQL-OPS-9006', 'A channel has dead notifications (a standing alert)'],
+  deadLetters: ['TQL-OPS-9008', 'A consumer has dead letters (a standing alert)'],
   calendarUnusable: [
     'TQL-OPS-9009',
     "A job's calendar cannot be resolved, so it fires every day, or its holidays are misfiled (a standing alert)",

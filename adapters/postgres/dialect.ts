@@ -51,6 +51,7 @@ export const postgres: Dialect = {
   epochMs: (instant) => sql`cast(extract(epoch from ${instant}) * 1000 as bigint)`,
   limit: (select, rows) => sql`${select} limit ${raw(String(rows))}`,
   unlessPresent: (insert) => sql`${insert} on conflict do nothing`,
+  unlessLocked: (select) => sql`${select} for update skip locked`,
   given,
   among: (column, values) => sql`${raw(column)} = any (${array(values)})`,
   byIndex: { on: setScans("'off'"), off: setScans('null') },

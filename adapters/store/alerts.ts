@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import type { Code } from '../errors/codes.ts';
 import { insertInto, type Statement, sql } from '../sql/statement.ts';
+import { Exact } from '../values/value.ts';
+import type { Outbox } from './messages/outbox.ts';
 import { digest, type Fields, type Records, storable } from './records.ts';
 
 export type AlertSource = 'ops.alert' | 'ops.jobFailure' | 'ops.jobSla';
@@ -29,6 +31,9 @@ export interface Alert {
 export const alertKey = (app: string, { code, subject }: Pick<NewAlert, 'code' | 'subject'>): string =>
   digest(app, code, ...subject);
 
+const storableJson = (payload: object): string =>
+  JSON.stringify(payload, (_, value) => (typeof value === 'string' ? storable(value) : value));
+
 function toAlert(fields: Fields): Alert {
   return {
     key: String(fields.alert_key),
@@ -44,38 +49,47 @@ function toAlert(fields: Fields): Alert {
 /** What operators have to hear of. */
 export class Alerts {
   readonly #records: Records;
+  readonly #outbox: Outbox;
 
-  constructor(records: Records) {
+  constructor(records: Records, outbox: Outbox) {
     this.#records = records;
+    this.#outbox = outbox;
   }
 
-  /** Changes no row if the alert has been raised already. */
-  raising(app: string, alert: NewAlert): Statement {
+  /** The first statement changes a row if the alert is new, and only then is it enqueued for `channel`. */
+  raising(app: string, alert: NewAlert, channel: string | undefined): Statement[] {
     const { now, unlessPresent } = this.#records.database.dialect;
-    return unlessPresent(
+    const id = randomUUID();
+    const insert = unlessPresent(
       insertInto('tql_alert', {
-        alert_id: randomUUID(),
+        alert_id: id,
         alert_key: alertKey(app, alert),
         app_name: app,
         source: alert.source,
         code: alert.code,
         message: storable(alert.message),
-        payload: JSON.stringify(alert.payload ?? {}, (_, value) =>
-          typeof value === 'string' ? storable(value) : value,
-        ),
+        payload: storableJson(alert.payload ?? {}),
         raised_at: now,
         ended_at: alert.isStanding ? null : now,
       }),
     );
+    if (channel === undefined) return [insert];
+    const { source, code, message, payload } = alert;
+    const payloadJson = storableJson({ code, severity: 'warning', message, ...payload });
+    // The second half is for a transaction that is sent again after a lost answer.
+    const isNew = sql`exists (select 1 from tql_alert where alert_id = ${id})
+      and not exists (select 1 from tql_outbox_event o where o.event_id = ${new Exact('uuid', id)})`;
+    return [insert, ...this.#outbox.adding([{ id, app, source, channel, key: code, payloadJson }], isNew)];
   }
 
   /** Returns those that are new. */
-  async raise(app: string, alerts: readonly NewAlert[]): Promise<NewAlert[]> {
+  async raise(app: string, alerts: readonly NewAlert[], channel: string | undefined): Promise<NewAlert[]> {
     if (alerts.length === 0) return [];
     // In key order, so that nodes that raise the same ones cannot deadlock.
     const ordered = alerts.toSorted((a, b) => alertKey(app, a).localeCompare(alertKey(app, b), 'en'));
-    const results = await this.#records.write(ordered.map((alert) => this.raising(app, alert)));
-    return ordered.filter((_, i) => results[i]?.changedRows === 1);
+    const groups = ordered.map((alert) => this.raising(app, alert, channel));
+    const results = await this.#records.write(groups.flat());
+    return ordered.filter((_, i) => results[i * (results.length / groups.length)]?.changedRows === 1);
   }
 
   /** Ends a standing alert, and frees its key for the next time that the condition arises. */

@@ -8,6 +8,7 @@ import { Cursors } from './messages/cursors.ts';
 import { EventLog } from './messages/event-log.ts';
 import { HeldMessages } from './messages/held-messages.ts';
 import { Outbox } from './messages/outbox.ts';
+import { SendQueue } from './messages/send-queue.ts';
 import { messageTables } from './messages/tables.ts';
 import { Queue } from './queue.ts';
 import { Records, storeError } from './records.ts';
@@ -16,6 +17,7 @@ import { Schedules } from './schedules.ts';
 import { Spools } from './spools.ts';
 import { engineTables, progressTables } from './tables.ts';
 import { Transitions } from './transitions.ts';
+import { Troubles } from './troubles.ts';
 import { Waiters } from './waiters.ts';
 import { WebhookDeliveries, webhookTables } from './webhook-deliveries.ts';
 
@@ -30,9 +32,11 @@ export interface Store {
   readonly waiters: Waiters;
   readonly webhooks: WebhookDeliveries;
   readonly alerts: Alerts;
+  readonly troubles: Troubles;
   readonly cluster: Cluster;
   readonly retention: Retention;
   readonly outbox: Outbox;
+  readonly sendQueue: SendQueue;
   readonly events: EventLog;
   readonly cursors: Cursors;
   readonly held: HeldMessages;
@@ -44,6 +48,7 @@ export async function openStore(main: Database): Promise<Store> {
     Promise.reject(storeError(main, error)),
   );
   const records = new Records(main);
+  const outbox = new Outbox(main.dialect, schema);
   const spools = new Spools(records);
   const cursors = new Cursors(records, schema);
   return {
@@ -55,10 +60,12 @@ export async function openStore(main: Database): Promise<Store> {
     queue: new Queue(records),
     waiters: new Waiters(records),
     webhooks: new WebhookDeliveries(records),
-    alerts: new Alerts(records),
+    alerts: new Alerts(records, outbox),
+    troubles: new Troubles(records),
     cluster: new Cluster(records),
     retention: new Retention(records, spools),
-    outbox: new Outbox(main.dialect, schema),
+    outbox,
+    sendQueue: new SendQueue(records),
     events: new EventLog(records),
     cursors,
     held: new HeldMessages(records, schema, cursors),

@@ -80,9 +80,18 @@ export class Transitions {
     await this.#records.write([this.#setCounts(executionId, step)]);
   }
 
-  /** Records that a step's work did commit, though its owner died before it could say so. */
-  async amendOutcome(executionId: string, stepId: string, outcome: StepOutcome): Promise<void> {
-    await this.#records.write([this.#finishStep(executionId, stepId, outcome)]);
+  /**
+   * Records that a step's work did commit, though its owner died before it could say so. However many processes find
+   * that out, `alongside` commits once.
+   */
+  async amendOutcome(
+    executionId: string,
+    stepId: string,
+    outcome: StepOutcome,
+    alongside: readonly Statement[],
+  ): Promise<void> {
+    const finish = sql`${this.#finishStep(executionId, stepId, outcome)} and status <> 'COMPLETED'`;
+    await this.#records.tryWrite([guard(finish), ...alongside]);
   }
 
   #setCounts(executionId: string, { stepId, affectedRows, skippedRows }: StepCounts): Statement {

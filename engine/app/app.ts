@@ -10,6 +10,7 @@ import { type RequestLimits, readRequestLimits } from '../config/server-settings
 import { readSettings } from '../config/settings.ts';
 import { JobCatalogue } from '../jobs/job-catalogue.ts';
 import { readMessagingSettings } from '../messages/messaging-settings.ts';
+import { type AlertSettings, readAlertSettings } from '../notifications/alert-settings.ts';
 import { NotificationChannels } from '../notifications/channels.ts';
 import { RouteCatalogue } from '../routes/route-catalogue.ts';
 import { Security } from '../security/security.ts';
@@ -29,6 +30,7 @@ export interface AppOptions {
 
 export interface App extends AppParts {
   readonly config: Config;
+  readonly alerts: AlertSettings;
   readonly jobs: JobCatalogue;
   readonly routes: RouteCatalogue;
   readonly requestLimits: RequestLimits;
@@ -66,7 +68,14 @@ export function inspectApp(options: AppOptions, findings: Findings): App | undef
       messaging: readMessagingSettings(config),
       notifications: new NotificationChannels(config, folder),
     };
-    return { ...parts, config, unreadSettings, jobs: new JobCatalogue(parts), routes: new RouteCatalogue(parts) };
+    return {
+      ...parts,
+      config,
+      unreadSettings,
+      alerts: readAlertSettings(config),
+      jobs: new JobCatalogue(parts),
+      routes: new RouteCatalogue(parts),
+    };
   });
 }
 

@@ -5,6 +5,7 @@ import { isUnset } from '../config/placeholders.ts';
 import { readServerSettings } from '../config/server-settings.ts';
 import { findMigrations, migratedDatasources } from '../migrations/find-migrations.ts';
 import { managesTransactions } from '../migrations/migration-statements.ts';
+import { lintAlertsChannel } from '../notifications/alert-settings.ts';
 import { type App, type AppOptions, documentFindings, inspectApp } from './app.ts';
 import { type Finding, Findings } from './findings.ts';
 import { MISNAMED_YAML, YAML_NAME } from './yaml-document.ts';
@@ -34,8 +35,9 @@ function lintSecurity({ security }: App, findings: Findings): void {
   security.lint(findings);
 }
 
-function lintChannels({ notifications }: App, findings: Findings): void {
+function lintChannels({ config, notifications }: App, findings: Findings): void {
   notifications.lint(findings);
+  lintAlertsChannel(config, notifications, findings);
 }
 
 function lintMigrations(app: App, findings: Findings): void {

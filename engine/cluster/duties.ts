@@ -10,6 +10,7 @@ import type { Services } from '../runs/services.ts';
 import { deadlineSweep } from '../schedules/deadlines.ts';
 import { settleFiring } from '../schedules/settle-firing.ts';
 import { servedTimetableOf } from '../schedules/timetables.ts';
+import { checkConditions } from './alert-conditions.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { type Post, tracked, troubleLog } from './post.ts';
 import { recheckCalendars } from './standing-alerts.ts';
@@ -80,6 +81,7 @@ export function duties$(services: Services, post: Post, queueWakeUps$: Observabl
     ),
     every(slaSweepIntervalMs, 'The SLA sweep', () => checkDeadlines(clock.now())),
     every(slaSweepIntervalMs, 'Rechecking calendars', () => recheckCalendars(services)),
+    every(app.alerts.checkIntervalMs, 'Checking for alerts', () => checkConditions(services)),
     every(HOUR, 'Pruning claims and spools', () => removeLeftovers(services, clock.now())),
     retention
       ? every(retention.sweepMs, 'Retention', () => removeHistory(services, clock.now() - retention.jobsMs))

@@ -1,22 +1,26 @@
-import { EMPTY, filter, merge, NEVER, type Observable, share } from 'rxjs';
+import { EMPTY, filter, merge, NEVER, type Observable, share, throttleTime } from 'rxjs';
 import { SIGNAL_WINDOW_MS } from '../../adapters/store/messages/limits.ts';
 import { openTransport } from '../../adapters/transports/transports.ts';
 import { selfTimedSweeps$ } from '../../streams/sweeps.ts';
 import { HOUR, SECOND } from '../../streams/time/units.ts';
 import { withEchoes$ } from '../../streams/wake-ups.ts';
 import { MAIN } from '../config/datasource-config.ts';
+import { LONGEST_TIMER_MS } from '../config/settings.ts';
 import { ConsumerWorker } from '../consumers/worker.ts';
 import { type Signal, signals$ } from '../messages/listen.ts';
 import { relayEvents } from '../messages/relay.ts';
 import { pruneDeliveries, webhookDatasources } from '../routes/replay-guard.ts';
+import { NotificationDispatcher } from '../notifications/dispatcher.ts';
+import { notifies } from '../notifications/notifies.ts';
 import type { Services } from '../runs/services.ts';
 import { type Post, tracked, troubleLog } from './post.ts';
 
 // The later ones are for a commit that was slow to reach the disk.
 const ECHOES_MS = [1.5 * SIGNAL_WINDOW_MS, 100, SECOND];
+const DISPATCH_GAP_MS = 100;
 const AFTER_TROUBLE_MS = SECOND;
 
-/** Relays events, and works for the app's consumers. `commits$` tells of this process's own writes to the outbox. */
+/** Sends notifications, relays events, and works for the app's consumers. `commits$` tells of this process's own writes to the outbox. */
 export function messagingDuties$(services: Services, post: Post, commits$: Observable<unknown>): Observable<unknown> {
   const { app, store } = services;
   const { channels, backstopMs, dispatchMs } = app.messaging;
@@ -49,7 +53,19 @@ export function messagingDuties$(services: Services, post: Post, commits$: Obser
       for (const worker of workers) worker.hear(heads);
     });
 
+  const dispatcher = new NotificationDispatcher(services, troubleLog(services, 'Recording a notification'));
+  const dispatch = (): Promise<number | undefined> => dispatcher.dispatch();
+  // Most wake-ups are for events.
+  const fewerWakeUps$ = outboxWakeUps$.pipe(
+    throttleTime(DISPATCH_GAP_MS, undefined, { leading: true, trailing: true }),
+  );
+  // An app that does not notify looks once, for what an earlier version of it has left.
+  const [sendPollMs, sendWakeUps$] = notifies(app)
+    ? [Math.min(pollMs, dispatchMs), fewerWakeUps$]
+    : [LONGEST_TIMER_MS, NEVER];
+
   return merge(
+    duty$('Sending notifications', sendPollMs, dispatch, merge(sendWakeUps$, dispatcher.room$)),
     channels.size > 0 ? duty$('Relaying events', Math.min(pollMs, dispatchMs), relay, outboxWakeUps$) : EMPTY,
     ...webhookDatasources(services).map((name) =>
       duty$(`Pruning webhook deliveries in '${name}'`, HOUR, () => pruneDeliveries(services, name), NEVER),

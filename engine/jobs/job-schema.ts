@@ -4,6 +4,8 @@ import { duration, expressionText, mapping, name, scalar, unsupported } from '..
 import type { KeyPath } from '../app/yaml-document.ts';
 import { MAX_TIMEOUT_SECONDS } from '../config/settings.ts';
 import { fieldSchema } from '../inputs/input-schema.ts';
+import { codeOfPublishFault } from '../messages/load-messages.ts';
+import { notifySchema, publishSchema } from '../messages/message-schema.ts';
 
 const MAX_COMMIT_EVERY = 1_000_000;
 const MAX_PARTITIONS = 64;
@@ -55,7 +57,8 @@ const step = mapping({
   http: unsupported,
   export: unsupported,
   push: unsupported,
-  notify: unsupported,
+  notify: notifySchema.optional(),
+  publish: publishSchema.optional(),
   enrich: unsupported,
 });
 
@@ -124,5 +127,5 @@ export function codeOfJobFault(path: KeyPath, isMissing: boolean): Code {
   if (top === 'overlap' || top === 'sla') return codes.badPolicy;
   if (top === 'trigger') return DAY_RULE_KEYS.some((key) => key === path[2]) ? codes.badDayRule : codes.badTrigger;
   if (path.at(-1) === 'timeoutSeconds') return codes.negativeTimeout;
-  return path[2] === 'chunk' ? codes.badChunk : codes.badValue;
+  return path[2] === 'chunk' ? codes.badChunk : (codeOfPublishFault(path) ?? codes.badValue);
 }

@@ -4,6 +4,7 @@ import type { Timetable } from '../../streams/timetable.ts';
 import type { Expression } from '../expressions/syntax.ts';
 import type { Inputs } from '../inputs/bind-inputs.ts';
 import type { InputField } from '../inputs/input-field.ts';
+import type { Notify, Publish, Withdraw } from '../messages/load-messages.ts';
 import type { Template } from '../sql/template.ts';
 
 /** A SQL file as one step uses it. */
@@ -42,13 +43,20 @@ export interface ChunkWork {
   readonly isResumable: boolean;
 }
 
-export type Work = SqlWork | SequenceWork | ChunkWork;
+/** That of a step which only notifies or publishes. */
+export interface NoWork {
+  readonly kind: 'none';
+}
+
+export type Work = SqlWork | SequenceWork | ChunkWork | NoWork;
 
 export interface Step<W extends Work = Work> {
   readonly id: string;
   /** Its place in the pipeline, from 1. */
   readonly number: number;
   readonly work: W;
+  readonly notify: Notify | Withdraw | undefined;
+  readonly publish: Publish | undefined;
   readonly when: Expression | undefined;
   readonly isIdempotent: boolean;
   readonly retry: { readonly attempts: number; readonly backoffMs: number } | undefined;
@@ -101,6 +109,8 @@ export interface Job {
 export function isChunk(step: Step): step is Step<ChunkWork> {
   return step.work.kind === 'chunk';
 }
+
+export const hasMessages = ({ notify, publish }: Step): boolean => notify !== undefined || publish !== undefined;
 
 /** The datasources that a step reads or writes. */
 export function datasourcesOf({ work }: Step): string[] {

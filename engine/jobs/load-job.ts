@@ -13,6 +13,7 @@ import { loadSchedule } from './load-schedule.ts';
 import { loadSla } from './load-sla.ts';
 import type { StepScope } from './load-sql.ts';
 import { loadStep, resultShape } from './load-step.ts';
+import { withMessageResults } from './load-step-messages.ts';
 import { tableEmptiedUnder } from './step-effects.ts';
 
 const BATCH = shapeOf({ businessDate: 'leaf', executionId: 'leaf', resuming: 'leaf' });
@@ -41,7 +42,11 @@ function paramsShape(input: JobDocument['input']): Shape {
   return new Map<string, Shape>([...Object.keys(input), 'businessDate'].map((name) => [name, 'leaf']));
 }
 
-function loadSteps({ pipeline, input, perTenant }: JobDocument, scope: Omit<StepScope, 'context'>, site: Site): Step[] {
+function loadSteps(
+  { id, pipeline, input, perTenant }: JobDocument,
+  scope: Omit<StepScope, 'context'>,
+  site: Site,
+): Step[] {
   const results = new Map<string, Shape>();
   const context = shapeOf({
     params: paramsShape(input),
@@ -51,8 +56,8 @@ function loadSteps({ pipeline, input, perTenant }: JobDocument, scope: Omit<Step
   });
   const steps = (pipeline ?? []).flatMap((declared, i) => {
     if (results.has(declared.id)) site.at(i, 'id').error(codes.duplicateId, `Two steps are called '${declared.id}'.`);
-    const step = loadStep(declared, i + 1, { ...scope, context }, site.at(i));
-    results.set(declared.id, resultShape(step?.work));
+    const step = loadStep(declared, id, i + 1, { ...scope, context }, site.at(i));
+    results.set(declared.id, withMessageResults(resultShape(step?.work), declared));
     return step ?? [];
   });
   for (const chunk of steps.filter(isChunk).filter(({ work }) => work.isResumable)) {

@@ -9,6 +9,7 @@ import type { SqlWork, Step, Work } from './job.ts';
 import type { SqlArmDocument, StepDocument } from './job-schema.ts';
 import { loadChunk } from './load-chunk.ts';
 import { loadSql, type StepScope } from './load-sql.ts';
+import { loadStepMessages } from './load-step-messages.ts';
 
 export function loadSqlWork(arm: SqlArmDocument, scope: StepScope, site: Site): SqlWork | undefined {
   const { mode = 'query', keys, expect, materialize } = arm;
@@ -52,16 +53,19 @@ export function loadSqlWork(arm: SqlArmDocument, scope: StepScope, site: Site): 
 }
 
 function loadWork(step: StepDocument, isIdempotent: boolean, scope: StepScope, site: Site): Work | undefined {
-  const isUnsupported = site.refuseUnsupported(step, ['http', 'export', 'push', 'notify', 'enrich']);
+  const isUnsupported = site.refuseUnsupported(step, ['http', 'export', 'push', 'enrich']);
   const declared = (['sql', 'sequence', 'chunk'] as const).filter((key) => step[key] !== undefined);
   if (declared.length > 1)
     return site.error(codes.noWork, `Step '${step.id}' declares ${declared.join(' and ')}. Make them separate steps.`);
   if (step.sql) return loadSqlWork(step.sql, scope, site.at('sql'));
   if (step.chunk) return loadChunk(step.chunk, isIdempotent, scope, site.at('chunk'));
   if (step.sequence !== undefined) return { kind: 'sequence', name: step.sequence };
-  return isUnsupported
-    ? undefined
-    : site.error(codes.noWork, `Step '${step.id}' declares no work. Give it sql:, chunk: or sequence:.`);
+  if (isUnsupported) return undefined;
+  if (step.notify || step.publish) return { kind: 'none' };
+  return site.error(
+    codes.noWork,
+    `Step '${step.id}' declares no work. Give it sql:, chunk:, sequence:, notify: or publish:.`,
+  );
 }
 
 export function pathsUsedBy(work: Work): Path[] {
@@ -72,13 +76,29 @@ export function pathsUsedBy(work: Work): Path[] {
   });
 }
 
-export function loadStep(step: StepDocument, number: number, scope: StepScope, site: Site): Step | undefined {
+export function loadStep(
+  step: StepDocument,
+  jobId: string,
+  number: number,
+  scope: StepScope,
+  site: Site,
+): Step | undefined {
   const isIdempotent = step.idempotent ?? step.chunk?.idempotent ?? false;
   const when = step.when === undefined ? undefined : loadExpression(step.when, scope.context, site.at('when'));
   const work = loadWork(step, isIdempotent, scope, site);
+  // Alone, the messages are all the work, and have no result of it to see.
+  const ofWork = work?.kind === 'none' ? shapeOf({}) : resultShape(work);
+  const { notify, publish } = loadStepMessages(step, jobId, ofWork, scope, site);
   if (!work) return undefined;
-  const paths = [...pathsUsedBy(work), ...(when ? pathsOf(when) : [])];
-  const uses = new Set(paths.flatMap(([root, id]) => (root === 'steps' && id !== undefined ? id : [])));
+  const paths = [
+    ...pathsUsedBy(work),
+    ...(when ? pathsOf(when) : []),
+    ...(notify?.paths ?? []),
+    ...(publish?.paths ?? []),
+  ];
+  const uses = new Set(
+    paths.flatMap(([root, id]) => (root === 'steps' && id !== undefined && id !== step.id ? id : [])),
+  );
   const usesTenant = paths.some(([root]) => root === 'tenant');
   const retry = step.retry && {
     attempts: step.retry.attempts,
@@ -92,14 +112,26 @@ export function loadStep(step: StepDocument, number: number, scope: StepScope, s
         'A retry would write rows twice. Bind chunk.after in the reader, or say idempotent: true.',
       );
   const { file, line } = site.place();
-  return { id: step.id, number, work, when, isIdempotent, retry, uses, usesTenant, place: { file, line } };
+  return {
+    id: step.id,
+    number,
+    work,
+    notify,
+    publish,
+    when,
+    isIdempotent,
+    retry,
+    uses,
+    usesTenant,
+    place: { file, line },
+  };
 }
 
 /** What a step publishes under `steps.<id>`. Of one that did not load, nothing is known. */
 export function resultShape(work: Work | undefined): Shape {
   if (!work) return 'open';
   if (work.kind === 'sequence') return shapeOf({ value: 'leaf', skipped: 'leaf' });
-  if (work.kind === 'chunk') return shapeOf({ affectedRows: 'leaf', skipped: 'leaf' });
+  if (work.kind === 'chunk' || work.kind === 'none') return shapeOf({ affectedRows: 'leaf', skipped: 'leaf' });
   if (work.mode === 'query-spool') return shapeOf({ spool: 'leaf', rowCount: 'leaf', skipped: 'leaf' });
   if (work.mode === 'query')
     return shapeOf({ rows: 'leaf', rowCount: 'leaf', first: 'open', truncated: 'leaf', skipped: 'leaf' });

@@ -72,6 +72,17 @@ export function composeNotification(notify: Notify, context: ValueMap, origin: O
 /** Whether a declaration can be composed without asking the database. */
 export const isPlainNotify = (notify: Notify | Withdraw): notify is Notify => !('cancel' in notify || notify.recipient);
 
+/** Undefined if there is nothing to withdraw. */
+export function keyToCancel(withdraw: Withdraw, context: ValueMap): string | undefined {
+  return placed(withdraw.place, () =>
+    isWanted(withdraw, context) ? keyText(lookUp(context, withdraw.cancel), 'key to cancel') : undefined,
+  );
+}
+
+export function withdrawalResult(rows: number): Composed {
+  return { result: { withdrawn: count(rows), affectedRows: count(rows) } };
+}
+
 /** Composes a notification unless its recipient has opted out, or withdraws earlier ones. */
 export async function resolveNotify(
   notify: Notify | Withdraw,
@@ -82,13 +93,10 @@ export async function resolveNotify(
 ): Promise<Composed> {
   const { appName } = origin.app.settings;
   if ('cancel' in notify) {
-    const key = placed(notify.place, () =>
-      isWanted(notify, context) ? keyText(lookUp(context, notify.cancel), 'key to cancel') : undefined,
-    );
+    const key = keyToCancel(notify, context);
     const [result] =
       key === undefined ? [] : await run([outbox.withdrawing(appName, origin.tenant, key, deliveryChange('withdraw'))]);
-    const withdrawn = count(result?.changedRows ?? 0);
-    return { result: { withdrawn, affectedRows: withdrawn } };
+    return withdrawalResult(result?.changedRows ?? 0);
   }
   const composed = composeNotification(notify, context, origin);
   const recipient = composed.message?.recipient;

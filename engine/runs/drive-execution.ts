@@ -11,7 +11,8 @@ import {
   type StepInput,
   type StepOutcome,
 } from '../../machines/execution.ts';
-import type { Job, Step } from '../jobs/job.ts';
+import { hasMessages, type Job, type Step } from '../jobs/job.ts';
+import { payingOwed } from '../messages/owed-messages.ts';
 import { runStep } from '../steps/run-step.ts';
 import type { StartedExecution, StepRun } from '../steps/step-run.ts';
 import { chainedEntries } from './chained-entries.ts';
@@ -88,10 +89,11 @@ export async function driveExecution(
     if (event === 'startStep') for (const { home, checkpoint } of discarded.splice(0)) await home.remove(checkpoint);
     const step = stepId === undefined ? undefined : { id: stepId, number: stepById(stepId).number, outcome };
     const chained = event === 'complete' ? chainedEntries(services.app, execution, request.waits) : [];
-    const alongside = services.store.queue.add(chained);
+    const alongside = [...services.store.queue.add(chained), ...payingOwed(services.store, outcome)];
     if (!(await writeTransition(services, execution, 'RUNNING', event, { step, message, alongside }))) {
       return (await services.store.executions.byId(execution.id))?.status === 'RUNNING' ? 'cancelled' : 'overtaken';
     }
+    if (step && outcome && hasMessages(stepById(step.id))) services.wakeOutbox();
     for (const { home, checkpoint } of spent.splice(0)) {
       await home
         .remove(checkpoint)

@@ -63,28 +63,30 @@ export function refuseWhenStopping({ stopping }: Pick<Services, 'stopping'>): vo
 export const nameOf = ({ jobId, tenant }: Omit<JobKey, 'app'>): string =>
   tenant === undefined ? jobId : `${jobId} [${tenant}]`;
 
-/** Stores alerts, and logs those that no node has raised before. */
+/** Stores alerts, and logs and enqueues those that no node has raised before. */
 export async function raiseAlerts(
-  { app, store, log }: Services,
+  { app, store, log, wakeOutbox }: Services,
   alerts: readonly NewAlert[],
   { isQuiet = false } = {},
 ): Promise<void> {
   const redacted = alerts.map((alert) => ({ ...alert, message: app.config.redact(alert.message) }));
-  const raised = await store.alerts.raise(app.settings.appName, redacted);
+  const raised = await store.alerts.raise(app.settings.appName, redacted, app.alerts.channel);
+  if (raised.length > 0) wakeOutbox();
   for (const { code, message } of isQuiet ? [] : raised) log.warn(`${code}: ${message}`);
 }
 
 type ExecutionName = Pick<Execution, 'id' | 'key' | 'businessDate'>;
 
-function failureAlert({ store }: Services, execution: ExecutionName, error: string | undefined): Statement {
+function failureAlert({ app, store }: Services, execution: ExecutionName, error = ''): Statement[] {
   const { id: executionId, key, businessDate } = execution;
-  return store.alerts.raising(key.app, {
+  const alert: NewAlert = {
     source: 'ops.jobFailure',
     code: codes.runFailed,
     subject: [executionId],
     message: `Execution ${executionId} of ${nameOf(key)} for ${businessDate} failed: ${error}`,
     payload: { jobId: key.jobId, executionId, app: key.app, tenant: key.tenant, businessDate, error },
-  });
+  };
+  return store.alerts.raising(key.app, alert, app.alerts.channel);
 }
 
 /** Stores the transition that the machine gives for `event`. False if another came first. */
@@ -99,7 +101,7 @@ export async function writeTransition(
   if (!change) return false;
   const node = services.app.settings.nodeId;
   const message = details.message && services.app.config.redact(details.message);
-  const alerts = change.to === 'FAILED' ? [failureAlert(services, execution, message)] : [];
+  const alerts = change.to === 'FAILED' ? failureAlert(services, execution, message) : [];
   const atMs = await services.store.transitions.write({
     ...details,
     ...change,
@@ -109,6 +111,7 @@ export async function writeTransition(
     node,
   });
   if (atMs === undefined) return false;
+  if (alerts.length > 0) services.wakeOutbox();
   const at = new Date(atMs).toISOString();
   services.onTransition({
     executionId: execution.id,

@@ -1,5 +1,6 @@
 import type { Checkpoint, Checkpoints } from '../../adapters/store/checkpoints.ts';
 import type { JobKey } from '../../adapters/store/records.ts';
+import { payingOwed } from '../messages/owed-messages.ts';
 import type { Services } from './services.ts';
 
 /** A checkpoint and the database that holds it. */
@@ -20,7 +21,10 @@ export function hasProgress({ written, skipped, outcome }: Checkpoint): boolean 
  * Tidies up after an owner that has ended: cuts it off, corrects its step's record from what had really committed,
  * and removes the checkpoint unless a chunk can resume from it. Returns what remains.
  */
-export async function settle({ store }: Services, { checkpoint: found, home }: Located): Promise<Standing | undefined> {
+export async function settle(
+  { store, wakeOutbox }: Services,
+  { checkpoint: found, home }: Located,
+): Promise<Standing | undefined> {
   const { ownerId, stepId } = found;
   if ((await store.executions.byId(ownerId))?.status === 'RUNNING')
     return { checkpoint: found, home, isOwnerRunning: true };
@@ -39,7 +43,11 @@ export async function settle({ store }: Services, { checkpoint: found, home }: L
     }
     return { checkpoint, home, isOwnerRunning: false };
   }
-  if (checkpoint.outcome && !isRecorded) await store.transitions.amendOutcome(ownerId, stepId, checkpoint.outcome);
+  const { outcome } = checkpoint;
+  if (outcome && !isRecorded) {
+    await store.transitions.amendOutcome(ownerId, stepId, outcome, payingOwed(store, outcome));
+    wakeOutbox();
+  }
   await home.remove(checkpoint);
   return undefined;
 }

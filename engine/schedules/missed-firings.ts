@@ -72,13 +72,14 @@ export async function settleMissed(
   const alerts = missed.length > 0 ? [missedAlert(job, fireMs, missed, caughtUp.length)] : [];
   const isClaimed = await store.records.tryWrite([
     store.schedules.claimAll(appName, state, untilMs),
-    ...alerts.map((alert) => store.alerts.raising(appName, alert)),
+    ...alerts.flatMap((alert) => store.alerts.raising(appName, alert, app.alerts.channel)),
     ...store.queue.add(
       caughtUp.map((firing) => ({ ...entryOfFiring(services, job, firing, true), purpose: 'catchUp' })),
     ),
   ]);
   if (!isClaimed) return fireMs - 1;
   for (const { code, message } of alerts) log.warn(`${code}: ${message}`);
+  if (alerts.length > 0) services.wakeOutbox();
   if (caughtUp.length > 0) services.wakeQueue();
   return untilMs;
 }

@@ -3,22 +3,27 @@ import type { StepOutcome } from '../../machines/execution.ts';
 import { evaluate, isTruthy } from '../expressions/evaluate.ts';
 import type { Step } from '../jobs/job.ts';
 import { runChunkStep } from './chunk/chunk-step.ts';
+import { runMessageStep } from './message-step.ts';
 import { afterTransientFailure, backOff, withEarlierCounts } from './retry.ts';
 import { runSequenceStep } from './sequence-step.ts';
 import { runSpoolStep } from './spool-step.ts';
 import { runSqlStep } from './sql-step.ts';
 import { failed } from './step-failure.ts';
+import { followedByMessages } from './step-messages.ts';
 import type { StepRun } from './step-run.ts';
 
 function runWork(run: StepRun, step: Step): Promise<StepOutcome> {
   const { work } = step;
   switch (work.kind) {
     case 'chunk':
-      return runChunkStep(run, { ...step, work });
+      return followedByMessages(run, step, (inner) => runChunkStep(inner, { ...step, work }));
+    case 'none':
+      return runMessageStep(run, step);
     case 'sequence':
       return runSequenceStep(run, { ...step, work });
     case 'sql':
-      return (work.mode === 'query-spool' ? runSpoolStep : runSqlStep)(run, { ...step, work });
+      if (work.mode !== 'query-spool') return runSqlStep(run, { ...step, work });
+      return followedByMessages(run, step, (inner) => runSpoolStep(inner, { ...step, work }));
   }
 }
 

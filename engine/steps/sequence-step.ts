@@ -7,6 +7,7 @@ import type { StepOutcome } from '../../machines/execution.ts';
 import { MAIN } from '../config/datasource-config.ts';
 import type { SequenceWork, Step } from '../jobs/job.ts';
 import { holdingCheckpoint } from './hold-checkpoint.ts';
+import { withMessages } from './step-messages.ts';
 import { completed, type StepRun } from './step-run.ts';
 
 /** The number commits with the step's mark, so a resumed run has the same one and leaves no gap. */
@@ -18,9 +19,8 @@ export async function runSequenceStep(run: StepRun, step: Step<SequenceWork>): P
     try {
       return await home.database.steps.use((connection) =>
         connection.transaction(options, async (tx) => {
-          const outcome = completed({
-            value: await takeNumber(tx, home.database.dialect, execution.key, step.work.name),
-          });
+          const value = await takeNumber(tx, home.database.dialect, execution.key, step.work.name);
+          const outcome = await withMessages(run, step, completed({ value }), tx);
           await tx.run([home.advance(held, { ...START, outcome })]);
           return outcome;
         }),

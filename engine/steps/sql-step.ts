@@ -1,5 +1,5 @@
 import { isFailure } from '../../adapters/database/failure.ts';
-import type { Connection } from '../../adapters/database/port.ts';
+import type { Connection, Transaction } from '../../adapters/database/port.ts';
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError } from '../../adapters/errors/daybook-error.ts';
 import { controlsTransaction } from '../../adapters/sql/classify.ts';
@@ -10,10 +10,11 @@ import type { SqlWork, Step } from '../jobs/job.ts';
 import { statementsOf } from '../sql/rendered-sql.ts';
 import { holdingCheckpoint } from './hold-checkpoint.ts';
 import { executeStep, rowLimitOf, type SqlResult, type Statements, sqlResultOf } from './sql-results.ts';
+import { followedByMessages, withMessages } from './step-messages.ts';
 import { completed, rendererOf, type StepRun, sqlError, transactionOf } from './step-run.ts';
 
-/** The statements that commit with the work, to mark it done. */
-type Mark = (outcome: StepOutcome) => readonly Statement[];
+/** Gives the step's final outcome, and the statements that commit with the work to mark it done. */
+type Mark = (worked: StepOutcome, tx?: Transaction) => Promise<[StepOutcome, readonly Statement[]]>;
 
 const outcomeOf = ({ values, ...rest }: SqlResult): StepOutcome => completed(values, rest);
 
@@ -29,8 +30,8 @@ async function execute(
   try {
     if (!statements.some(({ tokens }) => controlsTransaction(tokens))) {
       return await connection.transaction(options, async (tx) => {
-        const outcome = outcomeOf(await executeStep(tx, step, statements));
-        await tx.run(mark(outcome));
+        const [outcome, marking] = await mark(outcomeOf(await executeStep(tx, step, statements)), tx);
+        await tx.run(marking);
         return outcome;
       });
     }
@@ -44,11 +45,12 @@ async function execute(
   }
   // With no transaction to share, the mark follows the work: a crash between them repeats the step.
   if (!step.isIdempotent) run.forbidRepeat();
-  const outcome = outcomeOf(
+  const worked = outcomeOf(
     sqlResultOf(step, await connection.executeAlone(statements, { ...options, ...rowLimitOf(work) })),
   );
   await connection.reset();
-  await connection.commit(mark(outcome));
+  const [outcome, marking] = await mark(worked);
+  await connection.commit(marking);
   return outcome;
 }
 
@@ -71,15 +73,21 @@ export async function runSqlStep(run: StepRun, step: Step<SqlWork>): Promise<Ste
   // A query is marked too where it can be, since a function that it calls may write. Where no mark can share the
   // transaction, the step only reads or is idempotent, and its record on `main` is enough.
   const { progress } = run.plan;
-  if (work.datasource !== run.job.datasource) return executeMarked(() => []);
-  if (progress.database !== database) {
-    return executeMarked(() => {
-      // The commit comes next, and if its answer is lost there is no mark to look up.
-      if (!step.isIdempotent) run.forbidRepeat();
-      return [];
-    });
+  const isOnOwnDatasource = work.datasource !== run.job.datasource;
+  if (isOnOwnDatasource || progress.database !== database) {
+    return followedByMessages(run, step, () =>
+      executeMarked(async (worked) => {
+        // The commit comes next, and if its answer is lost there is no mark to look up.
+        if (!isOnOwnDatasource && !step.isIdempotent) run.forbidRepeat();
+        return [worked, []];
+      }),
+    );
   }
+  const isOnMain = database === run.services.store.records.database;
   return holdingCheckpoint(run, step, progress, { kind: 'step', reader: undefined }, (held) =>
-    executeMarked((outcome) => [progress.advance(held, { ...START, outcome })]),
+    executeMarked(async (worked, tx) => {
+      const outcome = await withMessages(run, step, worked, isOnMain ? tx : undefined);
+      return [outcome, [progress.advance(held, { ...START, outcome })]];
+    }),
   );
 }

@@ -75,7 +75,7 @@ const DOCUMENT_FAULTS = [
   ['a negative skipLimit', withChunk({ more: 'skipLimit: -1' }), 'BATCH-4206', 'at least 0', '10:7'],
   ['batch with skip', withChunk({ more: 'batch: true\n      onError: skip' }), 'BATCH-4206', 'cannot be combined', '10:7'],
   ['a writer on another datasource', withChunk({ writer: '{ sql: { file: write.sql, datasource: archive } }' }), 'YAML-1037', "job's datasource", '9:41'],
-  ...['http', 'export', 'push', 'notify', 'enrich'].map((key) => [`a step with ${key}`, withStep(`${key}: {}`, 'sql: { file: query.sql }'), 'YAML-7004', `'${key}:'`, '7:5']),
+  ...['http', 'export', 'push', 'enrich'].map((key) => [`a step with ${key}`, withStep(`${key}: {}`, 'sql: { file: query.sql }'), 'YAML-7004', `'${key}:'`, '7:5']),
   ['a poll trigger', withKeys('trigger: { poll: {} }'), 'YAML-7004', "'poll:'", '5:12'],
   ['an import', withKeys('import: {}'), 'YAML-7004', "'import:'", '5:1'],
   ['the recipe file-import', valid.replace('batch-pipeline', 'file-import'), 'YAML-7004', 'file-import', '4:1'],

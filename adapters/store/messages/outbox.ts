@@ -48,6 +48,11 @@ const GIVEN = Object.entries<Columns[string]>({
   deliver_at: ['timestamptz', ({ deliverAt }) => deliverAt],
 });
 
+function isWithdrawable(app: string, tenant: string | undefined, key: string, { from }: DeliveryChange): Statement {
+  return sql`cancel_key = ${key} and app_name = ${app} and coalesce(tenant_id, ${NO_TENANT}) = ${tenant ?? NO_TENANT}
+    and status in (${joined(from)})`;
+}
+
 /** Writes to the outbox, in the transaction of whoever has something to say. */
 export class Outbox {
   readonly schema: string;
@@ -75,11 +80,23 @@ export class Outbox {
     ];
   }
 
-  /** Changes a row for each notification that it withdraws. */
-  withdrawing(app: string, tenant: string | undefined, cancelKey: string, change: DeliveryChange): Statement {
+  /** Changes a row for each notification that it withdraws. Those numbered after `upTo` are left alone. */
+  withdrawing(
+    app: string,
+    tenant: string | undefined,
+    cancelKey: string,
+    change: DeliveryChange,
+    upTo?: number,
+  ): Statement {
+    const bound = upTo === undefined ? sql`` : sql`and outbox_number <= ${upTo}`;
     return sql`update ${raw(this.schema)}.tql_outbox_event set status = ${change.to}, due_at = null, ended_at = ${this.#dialect.now}
-      where cancel_key = ${cancelKey} and app_name = ${app} and coalesce(tenant_id, ${NO_TENANT}) = ${tenant ?? NO_TENANT}
-        and status in (${joined(change.from)})`;
+      where ${isWithdrawable(app, tenant, cancelKey, change)} ${bound}`;
+  }
+
+  /** Selects the `total` and the `last_number` of the rows that `withdrawing` would change. */
+  withdrawable(app: string, tenant: string | undefined, cancelKey: string, change: DeliveryChange): Statement {
+    return sql`select count(*) as total, max(outbox_number) as last_number from ${raw(this.schema)}.tql_outbox_event
+      where ${isWithdrawable(app, tenant, cancelKey, change)}`;
   }
 
   /** Selects a row if the user has opted out of the channel, for this tenant or for all. */
