@@ -9,9 +9,9 @@ import { LONGEST_TIMER_MS } from '../config/settings.ts';
 import { ConsumerWorker } from '../consumers/worker.ts';
 import { type Signal, signals$ } from '../messages/listen.ts';
 import { relayEvents } from '../messages/relay.ts';
-import { pruneDeliveries, webhookDatasources } from '../routes/replay-guard.ts';
 import { NotificationDispatcher } from '../notifications/dispatcher.ts';
 import { notifies } from '../notifications/notifies.ts';
+import { pruneDeliveries, webhookDatasources } from '../routes/replay-guard.ts';
 import type { Services } from '../runs/services.ts';
 import { type Post, tracked, troubleLog } from './post.ts';
 
