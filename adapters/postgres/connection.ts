@@ -31,8 +31,6 @@ export class PostgresConnection implements Connection {
   readonly #kept: KeptStatements;
   /** Users' frequent statements with their settled types, by their parts. */
   #settled = new WeakMap<readonly string[], Parsed>();
-  /** The start of a transaction that has yet to be sent. It leaves with the first statement. */
-  #opening: Flight | undefined;
 
   constructor(session: Session) {
     this.#session = session;
@@ -44,7 +42,7 @@ export class PostgresConnection implements Connection {
   }
 
   async commit(statements: readonly Statement[], options = BOOKKEEPING): Promise<Result[]> {
-    this.#opening = this.#session.begin(options, 'isolation level read committed');
+    this.#session.wire.open(this.#session.begin(options, 'isolation level read committed'));
     // A peer that stays silent for longer than the statements may take is not going to answer.
     const patience = options.timeoutSeconds && options.timeoutSeconds + ANSWER_GRACE_SECONDS;
     const { results, finished, failure } = await this.#within(
@@ -61,20 +59,17 @@ export class PostgresConnection implements Connection {
   async transaction<T>(options: TransactionOptions, work: (tx: Transaction) => Promise<T>): Promise<T> {
     const { wire } = this.#session;
     try {
-      this.#opening = this.#session.begin(options);
+      wire.open(this.#session.begin(options));
       const last: Statement[] = [];
       const outcome = await work({
         execute: (statement, executeOptions) => this.#execute(statement, executeOptions),
         run: (statements) => this.#results(this.#ownFlight(statements)),
         runLast: (statements) => void last.push(...statements),
       });
-      // COMMIT of a failed transaction would roll back and report success.
-      if (!this.#opening && wire.client.getTransactionStatus() !== 'T')
-        throw new DatabaseFailure('other', 'the transaction was aborted');
+      if (wire.isAborted) throw new DatabaseFailure('other', 'the transaction was aborted');
       await this.#results(this.#ownFlight(last).commands(['commit']));
       return outcome;
     } finally {
-      this.#opening = undefined;
       await this.#session.rollBack();
     }
   }
@@ -152,18 +147,12 @@ export class PostgresConnection implements Connection {
   }
 
   async #send(flight: Flight, options?: SendOptions): Promise<Answer> {
-    const opening = this.#opening;
-    this.#opening = undefined;
-    const { results, finished, failure } = await this.#session.wire.send(
-      opening ? [opening, flight] : [flight],
-      options,
-    );
-    if (failure) {
+    const answer = await this.#session.wire.send([flight], options);
+    if (answer.failure) {
       this.#kept.doubt();
       this.#settled = new WeakMap();
     }
-    const skipped = opening?.executions ?? 0;
-    return { results: results.slice(skipped), finished: finished - skipped, failure };
+    return answer;
   }
 
   async #results(flight: Flight, options?: SendOptions): Promise<Result[]> {
@@ -173,8 +162,6 @@ export class PostgresConnection implements Connection {
   }
 
   async #settle(statement: Statement, keys: ExecuteOptions['keys']): Promise<Parsed> {
-    // Describing may wait for a lock, so the transaction's time limit has to be in force.
-    if (this.#opening) await this.#results(new Flight());
     const suffix = keys ? `\nreturning ${keys.map(columnName).join(', ')}` : '';
     const parsed = await settleTypes(this.#session.wire, statement, '', suffix);
     if (statement.isFrequent) this.#settled.set(statement.parts, parsed);

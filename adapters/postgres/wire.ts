@@ -32,6 +32,7 @@ export class Wire {
   /** The types that the server gave the binds of the last statement that was described. */
   describedTypeIds: readonly number[] = [];
   readonly client: pg.Client;
+  #opening: Flight | undefined;
   #last: Promise<unknown> = Promise.resolve();
 
   constructor(client: pg.Client) {
@@ -47,13 +48,24 @@ export class Wire {
   }
 
   get isInTransaction(): boolean {
-    return this.client.getTransactionStatus() !== 'I';
+    return this.#opening !== undefined || this.client.getTransactionStatus() !== 'I';
+  }
+
+  /** The next statement would fail, and COMMIT would roll back and report success. */
+  get isAborted(): boolean {
+    return this.#opening === undefined && this.client.getTransactionStatus() !== 'T';
+  }
+
+  /** Lets a flight that starts a transaction leave with whatever is sent next. Its results are left out of that answer. */
+  open(opening: Flight): void {
+    this.#opening = opening;
   }
 
   send(flights: readonly Flight[], options: SendOptions = {}): Promise<Answer> {
-    const answer = options.isAhead
-      ? this.#exchange(flights, options)
-      : this.#last.then(() => this.#exchange(flights, options));
+    const opening = this.#opening;
+    this.#opening = undefined;
+    const exchange = (): Promise<Answer> => this.#exchange(opening ? [opening, ...flights] : flights, options, opening?.executions);
+    const answer = options.isAhead ? exchange() : this.#last.then(exchange);
     this.#last = answer;
     return answer;
   }
@@ -76,15 +88,16 @@ export class Wire {
   #exchange(
     flights: readonly Flight[],
     { keepRows = Infinity, countOnly = false, isAhead }: SendOptions,
+    unreported = 0,
   ): Promise<Answer> {
     return new Promise((resolve) => {
       const results: Result[] = [];
-      let finished = 0;
+      let finished = -unreported;
       let columns: Column[] = [];
       let rows: Cell[][] = [];
       const finish = (message?: { text: string }): void => {
         finished += 1;
-        if (countOnly) return;
+        if (countOnly || finished <= 0) return;
         results.push({ columns, rows, changedRows: Number(CHANGED_ROWS.exec(message?.text ?? '')?.[1] ?? 0) });
         columns = [];
         rows = [];

@@ -1,7 +1,7 @@
 import { isFailure } from '../../adapters/database/failure.ts';
 import { hasExited } from '../../adapters/liveness/process-identity.ts';
 import { guard, type Statement } from '../../adapters/sql/statement.ts';
-import { type Cursor, cursorOf, type Owner, type Progress } from '../../adapters/store/messages/cursors.ts';
+import { type Cursor, cursorOf, LEASE_MS, type Owner, type Progress } from '../../adapters/store/messages/cursors.ts';
 import { BATCH_MESSAGES, eventsOf, type LoggedEvent, type Positions } from '../../adapters/store/messages/event-log.ts';
 import type { Post } from '../cluster/post.ts';
 import { MAIN } from '../config/datasource-config.ts';
@@ -10,7 +10,9 @@ import { failureBehind } from '../routes/route-errors.ts';
 import type { Services } from '../runs/services.ts';
 
 // A mark only has to outlive the process.
-const MARKING = { timeoutSeconds: 2, isRepeatable: true };
+const MARKING = { timeoutSeconds: 30, isRepeatable: true };
+// The cursor is locked if its owner is only slow.
+const TAKING_OVER = { ...MARKING, timeoutSeconds: 0.25 };
 
 /** One node's hold on one consumer's cursor. Every commit shows the turn that it follows. */
 export class Lease {
@@ -23,6 +25,8 @@ export class Lease {
   readonly #route: Consumer;
   readonly #id: string;
   readonly #self: Owner;
+  /** An owner that is found in a long transaction gets another lease's worth of time. */
+  #patientUntilMs = 0;
 
   constructor(services: Services, post: Post, route: Consumer, id: string) {
     this.#services = services;
@@ -38,7 +42,7 @@ export class Lease {
 
   get isHeldElsewhere(): boolean {
     const { owner, leaseUntilMs = 0 } = this.cursor ?? {};
-    return owner !== undefined && !this.isHeld && leaseUntilMs > this.#post.clock.now() && !hasExited(owner.process);
+    return owner !== undefined && !this.isHeld && Math.max(leaseUntilMs, this.#patientUntilMs) > this.#post.clock.now() && !hasExited(owner.process);
   }
 
   /** The positions on the streams that this node's document names. Another version's may name others. */
@@ -59,13 +63,13 @@ export class Lease {
     const { positions } = this;
     const isAfterCrash = cursor.owner !== undefined;
     const singly = isAfterCrash && cursor.inHand === undefined ? BATCH_MESSAGES : 0;
-    const reading = Object.keys(positions).length > 0 ? [events.reading(positions)] : [];
+    const reading = Object.keys(positions).length > 0 && !isAfterCrash ? [events.reading(positions)] : [];
     this.cursor = undefined;
     try {
       const claiming = cursors.advancing(cursor, { ...cursor, owner: this.#self, singly });
       const [claimed, current, read] = await records.writeByIndex(
         [claiming, cursors.selecting(this.#id), ...reading],
-        MARKING,
+        isAfterCrash ? TAKING_OVER : MARKING,
       );
       this.cursor = cursorOf(current);
       if (claimed?.changedRows !== 1) return undefined;
@@ -73,7 +77,7 @@ export class Lease {
       return eventsOf(read);
     } catch (error) {
       if (!cursor.owner || !isFailure(failureBehind(error), 'timeout')) throw error;
-      await this.#cutOffIfSilent(cursor.owner);
+      if (!(await this.#cutOffIfSilent(cursor.owner))) this.#patientUntilMs = this.#post.clock.now() + LEASE_MS;
       return undefined;
     }
   }
@@ -88,7 +92,7 @@ export class Lease {
 
   mark(change: Partial<Progress>): Promise<void> {
     const { records } = this.#services.store;
-    return this.advance(change, (advancing) => records.writeByIndex([advancing], { ...MARKING, timeoutSeconds: 30 }));
+    return this.advance(change, (advancing) => records.writeByIndex([advancing], MARKING));
   }
 
   async release(): Promise<void> {
@@ -96,11 +100,12 @@ export class Lease {
   }
 
   /** An owner that is in a transaction past its lease is either slow or suspended. Its node's heartbeat tells which. */
-  async #cutOffIfSilent({ id }: Owner): Promise<void> {
+  async #cutOffIfSilent({ id }: Owner): Promise<boolean> {
     const { app, store, datasources } = this.#services;
     const members = await store.cluster.members(app.settings.appName);
-    if (members.some((member) => member.id === id && member.silenceMs <= member.livenessWindowMs)) return;
+    if (members.some((member) => member.id === id && member.silenceMs <= member.livenessWindowMs)) return false;
     for (const name of new Set([this.#route.datasource, MAIN]))
       await (await datasources.database(name)).bookkeeping.use((connection) => connection.endSessions(id));
+    return true;
   }
 }

@@ -1,34 +1,38 @@
 import type { Cursor } from '../../adapters/store/messages/cursors.ts';
-import type { App } from '../app/app.ts';
+import { namesOf } from '../../adapters/store/messages/event-log.ts';
 import type { Subscription } from '../routes/route.ts';
 import type { Services } from '../runs/services.ts';
 
-/** Where a consumer starts on a stream that it has not read before. */
-function startOf(
-  { routes, settings }: App,
-  { startsAtEarliest }: Subscription,
-  stream: string,
-  cursors: readonly Cursor[],
-): number {
-  const readers = startsAtEarliest ? [] : cursors.filter(({ positions }) => Object.hasOwn(positions, stream));
-  const positionsOf = (some: readonly Cursor[]): number[] => some.map(({ positions }) => positions[stream] as number);
-  // One that the app no longer declares has probably been renamed to this.
-  const gone = readers.filter(({ app, name }) => app === settings.appName && !routes.declares(name));
-  return Math.max(0, ...positionsOf(gone.length > 0 ? gone : readers));
+/** Where a consumer starts on a stream that it has not read before. `dropped` are those that this deployment drops. */
+function startOf({ log }: Services, consume: Subscription, stream: string, all: readonly Cursor[], dropped: readonly Cursor[]): number {
+  const furthest = (cursors: readonly Cursor[]): Cursor | undefined =>
+    cursors
+      .filter(({ positions }) => !consume.startsAtEarliest && Object.hasOwn(positions, stream))
+      .sort((a, b) => Number(b.positions[stream]) - Number(a.positions[stream]))[0];
+  // One that goes as this one comes has probably been renamed.
+  const other = furthest(dropped) ?? furthest(all);
+  const where = other ? `where ${other.name} stands` : 'at its first event';
+  log.info(`The consumer ${consume.name} starts on ${namesOf(stream).topic} ${where}.`);
+  return other?.positions[stream] ?? 0;
 }
 
 /** Gives each of the app's consumers a position on each of its streams. Those that have one keep it. */
-export async function registerConsumers({ app, store: { cursors, records } }: Services): Promise<void> {
-  if (app.routes.consumers.length === 0) return;
-  const { appName } = app.settings;
+export async function registerConsumers(services: Services): Promise<void> {
+  const { routes, settings } = services.app;
+  const { cursors, records } = services.store;
+  if (routes.consumers.length === 0) return;
   await records.database.driver.withLock('consumers', async () => {
-    const known = await cursors.all();
-    for (const { consume } of app.routes.consumers) {
-      const cursor = known.find(({ app: owner, name }) => owner === appName && name === consume.name);
+    const all = await cursors.all();
+    const ours = all.filter(({ app }) => app === settings.appName);
+    const changed = ours.filter(({ name, isRetired }) => isRetired === routes.declares(name));
+    const dropped = changed.filter(({ isRetired }) => !isRetired);
+    for (const { consume } of routes.consumers) {
+      const cursor = ours.find(({ name }) => name === consume.name);
       const added = consume.streams.filter((stream) => !Object.hasOwn(cursor?.positions ?? {}, stream));
-      const starts = Object.fromEntries(added.map((stream) => [stream, startOf(app, consume, stream, known)]));
-      if (!cursor) await records.tryWrite([cursors.creating(appName, consume.name, starts)]);
+      const starts = Object.fromEntries(added.map((stream) => [stream, startOf(services, consume, stream, all, dropped)]));
+      if (!cursor) await records.tryWrite([cursors.creating(settings.appName, consume.name, starts)]);
       else if (added.length > 0) await cursors.reposition(cursor.id, (positions) => ({ ...starts, ...positions }));
     }
+    for (const { id, isRetired } of changed) await cursors.setRetired(id, !isRetired);
   });
 }

@@ -36,6 +36,10 @@ export class ConsumerWorker {
     this.#settler = new Settler(services, route, this.#lease, this.#id, post.member.id);
   }
 
+  get isWorking(): boolean {
+    return this.#lease.isHeld;
+  }
+
   hear(heads: Positions): void {
     this.#heads = heads;
     if (!this.#lease.cursor || this.#isBehind(this.#lease.positions)) this.#news.next();

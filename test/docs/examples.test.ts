@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { createApp, DATE, describeOn } from '../support/app.ts';
 import { filesIn } from '../support/docs.ts';
+import { until } from '../support/processes.ts';
 
 const CLOSE = `job run ledger.close --business-date ${DATE}`;
 const PAGES = ['README.md', ...readdirSync('docs').flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : []))];
@@ -39,4 +40,14 @@ describeOn('postgres', 'the README', () => {
 test.each(PAGES)('every link in %s leads to a file', (page) => {
   const links = [...readFileSync(page, 'utf8').matchAll(/\]\((?!http|#)([^)#]+)/g)].map(([, link]) => link);
   expect(links.filter((link) => !existsSync(join(dirname(page), link)))).toEqual([]);
+});
+
+describeOn('postgres', 'the page on events', () => {
+  test('shows a consumer that runs', async () => {
+    const sql = 'create table customer_total (customer text primary key, total numeric)';
+    const app = await createApp({ database: 'postgres', files: filesIn('docs/events.md'), sql });
+    await (await app.engine()).start();
+    await app.query(/^select tql_publish.*$/m.exec(readFileSync('docs/events.md', 'utf8'))[0]);
+    expect(await until(() => app.value('select total from customer_total'))).toBe('9.90');
+  });
 });

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { catalogue } from '../../adapters/errors/codes.ts';
 import { mermaidChart } from '../../machines/chart.ts';
+import { deliveryMachine } from '../../machines/delivery.ts';
 import { executionMachine } from '../../machines/execution.ts';
 import { nodeMachine } from '../../machines/node.ts';
 
@@ -15,7 +16,7 @@ async function expectGenerated(page, sections) {
 }
 
 test("the architecture page draws the machines' definitions", async () => {
-  const charts = [executionMachine, nodeMachine].map((machine) => [
+  const charts = [executionMachine, nodeMachine, deliveryMachine].map((machine) => [
     machine.id,
     `\`\`\`mermaid\n${mermaidChart(machine)}\n\`\`\``,
   ]);

@@ -13,12 +13,14 @@ async function appWithHistory() {
   await app.publish(['a', 1]);
   await app.untilDrained();
   await first.stop();
-  rmSync(join(app.folder, 'consume/billing.yml'));
+  // A broken document stops its consumer, and does not retire it.
+  app.write({ 'consume/billing.yml': 'id: billing' });
   const second = await app.node();
   await app.publish(['a', 2]);
   await app.untilApplied(3);
   await second.stop();
   await app.publish(['a', 3]);
+  rmSync(join(app.folder, 'consume/billing.yml'));
   return app;
 }
 
@@ -45,6 +47,14 @@ describeOn('postgres', 'where a consumer starts', () => {
     const app = await appWithHistory();
     app.write({ ...consumerFiles('billing'), ...consumerFiles('audit') });
     expect(await appliedOnceServed(app, 'audit')).toEqual(['a3']);
+  });
+
+  test('a new one does not inherit the backlog of one that an earlier deployment dropped', async () => {
+    const app = await appWithHistory();
+    expect((await app.cli('migrate')).code).toBe(0);
+    app.write(consumerFiles('audit'));
+    expect(await appliedOnceServed(app, 'audit')).toEqual(['a3']);
+    expect(app.logged).toContain('The consumer audit starts on orders where stock stands.');
   });
 
   test('one that says startAt: earliest gets all that the log still has', async () => {

@@ -34,6 +34,8 @@ export interface Cursor extends Progress {
   /** When the first of its held messages is due. Undefined if it holds none. */
   readonly retryMs: number | undefined;
   readonly pause: Pause | undefined;
+  /** The node that started last does not declare it. */
+  readonly isRetired: boolean;
 }
 
 export const consumerId = (app: string, name: string): string => digest(app, name).slice(0, 16);
@@ -48,6 +50,7 @@ function toCursor(fields: Fields): Cursor {
     positions: JSON.parse(String(fields.positions)),
     owner: owner_id ? { id: owner_id, process: String(owner_process) } : undefined,
     leaseUntilMs: Number(fields.lease_ms),
+    isRetired: fields.is_retired === '1',
     singly: Number(fields.singly),
     inHand: optionalNumber(fields.in_hand),
     retryMs: optionalNumber(fields.retry_ms),
@@ -69,7 +72,7 @@ export class Cursors {
     this.#records = records;
     this.#table = raw(`${schema}.tql_event_consumer`);
     this.#select = sql`select consumer_id, turn, app_name, name, positions, owner_id, owner_process, singly, in_hand,
-      paused_by, pause_reason, ${records.ms('paused_at')} as paused_ms, ${records.ms('lease_until')} as lease_ms,
+      is_retired, paused_by, pause_reason, ${records.ms('paused_at')} as paused_ms, ${records.ms('lease_until')} as lease_ms,
       ${records.ms('retry_at')} as retry_ms from ${this.#table}`;
   }
 
@@ -98,6 +101,7 @@ export class Cursors {
       name,
       positions: JSON.stringify(positions),
       singly: 0,
+      is_retired: 0,
     });
   }
 
@@ -117,6 +121,10 @@ export class Cursors {
   interrupting(id: string, assignments?: Statement): Statement {
     const more = assignments ? sql`, ${assignments}` : sql``;
     return sql`update ${this.#table} set turn = turn + 1 ${more} where consumer_id = ${id}`;
+  }
+
+  async setRetired(id: string, isRetired: boolean): Promise<void> {
+    await this.#records.write([this.interrupting(id, sql`is_retired = ${Number(isRetired)}`)], { timeoutSeconds: 0 });
   }
 
   /** Changes a consumer's positions, between two of its batches. */

@@ -39,7 +39,7 @@ export const messageTables: Component = {
         table(
           'tql_event_consumer',
           `${CONSUMER}, turn ${bigint} not null, app_name ${NAME} not null, name ${NAME} not null`,
-          `positions ${longText} not null, retry_at ${instant}`,
+          `positions ${longText} not null, retry_at ${instant}, is_retired integer not null`,
           `owner_id ${ID}, owner_process varchar(500), lease_until ${instant}, singly integer not null, in_hand ${bigint}`,
           `paused_at ${instant}, paused_by ${NAME}, pause_reason ${longText}`,
           'primary key (consumer_id, turn)',
