@@ -64,7 +64,8 @@ export class Wire {
   send(flights: readonly Flight[], options: SendOptions = {}): Promise<Answer> {
     const opening = this.#opening;
     this.#opening = undefined;
-    const exchange = (): Promise<Answer> => this.#exchange(opening ? [opening, ...flights] : flights, options, opening?.executions);
+    const exchange = (): Promise<Answer> =>
+      this.#exchange(opening ? [opening, ...flights] : flights, options, opening?.executions);
     const answer = options.isAhead ? exchange() : this.#last.then(exchange);
     this.#last = answer;
     return answer;

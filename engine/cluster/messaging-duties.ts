@@ -48,10 +48,7 @@ export function messagingDuties$(services: Services, post: Post, commits$: Obser
 
   const workers = app.routes.consumers.map((route) => new ConsumerWorker(services, post, route));
   const streams = [...new Set(app.routes.consumers.flatMap(({ consume }) => consume.streams))];
-  const relay = (): Promise<number | undefined> =>
-    relayEvents(services, transport, post.clock, streams, (heads) => {
-      for (const worker of workers) worker.hear(heads);
-    });
+  const relay = (): Promise<number | undefined> => relayEvents(services, transport, post.clock, streams, workers);
 
   const dispatcher = new NotificationDispatcher(services, troubleLog(services, 'Recording a notification'));
   const dispatch = (): Promise<number | undefined> => dispatcher.dispatch();

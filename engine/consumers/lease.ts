@@ -42,7 +42,12 @@ export class Lease {
 
   get isHeldElsewhere(): boolean {
     const { owner, leaseUntilMs = 0 } = this.cursor ?? {};
-    return owner !== undefined && !this.isHeld && Math.max(leaseUntilMs, this.#patientUntilMs) > this.#post.clock.now() && !hasExited(owner.process);
+    return (
+      owner !== undefined &&
+      !this.isHeld &&
+      Math.max(leaseUntilMs, this.#patientUntilMs) > this.#post.clock.now() &&
+      !hasExited(owner.process)
+    );
   }
 
   /** The positions on the streams that this node's document names. Another version's may name others. */

@@ -4,7 +4,13 @@ import type { Subscription } from '../routes/route.ts';
 import type { Services } from '../runs/services.ts';
 
 /** Where a consumer starts on a stream that it has not read before. `dropped` are those that this deployment drops. */
-function startOf({ log }: Services, consume: Subscription, stream: string, all: readonly Cursor[], dropped: readonly Cursor[]): number {
+function startOf(
+  { log }: Services,
+  consume: Subscription,
+  stream: string,
+  all: readonly Cursor[],
+  dropped: readonly Cursor[],
+): number {
   const furthest = (cursors: readonly Cursor[]): Cursor | undefined =>
     cursors
       .filter(({ positions }) => !consume.startsAtEarliest && Object.hasOwn(positions, stream))
@@ -29,7 +35,9 @@ export async function registerConsumers(services: Services): Promise<void> {
     for (const { consume } of routes.consumers) {
       const cursor = ours.find(({ name }) => name === consume.name);
       const added = consume.streams.filter((stream) => !Object.hasOwn(cursor?.positions ?? {}, stream));
-      const starts = Object.fromEntries(added.map((stream) => [stream, startOf(services, consume, stream, all, dropped)]));
+      const starts = Object.fromEntries(
+        added.map((stream) => [stream, startOf(services, consume, stream, all, dropped)]),
+      );
       if (!cursor) await records.tryWrite([cursors.creating(settings.appName, consume.name, starts)]);
       else if (added.length > 0) await cursors.reposition(cursor.id, (positions) => ({ ...starts, ...positions }));
     }
