@@ -20,7 +20,7 @@ const ECHOES_MS = [1.5 * SIGNAL_WINDOW_MS, 100, SECOND];
 const DISPATCH_GAP_MS = 100;
 const AFTER_TROUBLE_MS = SECOND;
 
-/** Sends notifications, relays events, and works for the app's consumers. `commits$` tells of this process's own writes to the outbox. */
+/** Sends notifications, relays events, and works for consumers. `commits$` tells of this process's own outbox writes. */
 export function messagingDuties$(services: Services, post: Post, commits$: Observable<unknown>): Observable<unknown> {
   const { app, store } = services;
   const { channels, backstopMs, dispatchMs } = app.messaging;

@@ -3,6 +3,7 @@ import { createNotifyingApp, telling } from '../notifications/notifying-app.ts';
 import { createSchema, DATE, describeOn } from '../support/app.ts';
 import { holdLock } from '../support/locks.ts';
 import { chunk, query, spool, stepLines, update } from '../support/pipeline.ts';
+import { until } from '../support/processes.ts';
 import { startProxy } from '../support/proxy.ts';
 
 const ACCOUNTS = `create table account (id int primary key, balance int not null default 0);
@@ -47,7 +48,7 @@ async function createClosingApp(pipeline, { datasource = 'main', jobs, ...option
   });
 }
 
-const both = (n) => [`close.work hook {"n":${n}}`, `close.work orders {"n":${n}}`];
+const both = (n, id = 'work') => [`close.${id} hook {"n":${n}}`, `close.${id} orders {"n":${n}}`];
 
 /** The payload of the last message, which a test uses to look into the context. */
 const lastPayload = async (app) =>
@@ -58,18 +59,23 @@ const showing = (...paths) => ({
 });
 
 describeOn(['postgres', 'embedded'], "a step's messages", (database) => {
-  test.each([
-    ['an update', WORK.sql, 'affectedRows', 3],
-    ['a query', query('work', 'select 1.50 as total'), 'first.total', '1.50'],
-    ['a spool', spool('work', 'select id from account'), 'rowCount', 3],
-    ['a sequence', { id: 'work', sequence: 'invoice' }, 'value', 1],
-    ['a chunk', WORK.chunk, 'affectedRows', 3],
-    ['SQL outside a transaction', update('work', 'vacuum account'), 'affectedRows', 0],
-  ])('follow %s and see its result', async (_, work, name, value) => {
-    const step = { ...work, ...speaking(`steps.work.${name}`, { recipient: "'ann'" }) };
-    const app = await createClosingApp([step], { database });
+  test('follow each kind of work, and see its result', async () => {
+    const kinds = [
+      [update('update', 'update account set balance = 5'), 'affectedRows', 3],
+      [query('query', 'select 1.50 as total'), 'first.total', '1.50'],
+      [spool('spool', 'select id from account'), 'rowCount', 3],
+      [{ id: 'sequence', sequence: 'invoice' }, 'value', 1],
+      [WORK.chunk, 'affectedRows', 3],
+      [update('outside', 'vacuum account'), 'affectedRows', 0],
+    ];
+    // With a recipient, composing asks the database.
+    const pipeline = kinds.map(([work, name]) => ({
+      ...work,
+      ...speaking(`steps.${work.id}.${name}`, { recipient: "'ann'" }),
+    }));
+    const app = await createClosingApp(pipeline, { database });
     expect(await app.run()).toMatchObject({ status: 'COMPLETED' });
-    expect(await app.said()).toEqual(both(value));
+    expect(await app.said()).toEqual(kinds.flatMap(([{ id }, , value]) => both(value, id)));
   });
 });
 
@@ -216,11 +222,25 @@ describeOn('postgres', 'a kill between a step and its record', () => {
     // In one slice, so that the chunk does not report its progress on the way.
     if (kind === 'chunk') app.write({ 'batch/close-1.sql': READER.replace('order by', 'and id = 1 order by') });
     await killBeforeRecord(app, await holdLock(app.home.url, 'select from account where id = 1 for update'));
-    // Two that find the dead run at once.
-    await Promise.all([app.cli('job history'), app.cli('job history')]);
     expect((await app.cli(`${RUN} --resume`)).code).toBe(0);
     expect(await app.said()).toEqual(both(last));
     expect(await app.home.query('select sum(balance) from account')).toEqual([[String(last)]]);
+  });
+
+  test('writes the messages once when two processes find the mark together', async () => {
+    const app = await createClosingApp([{ ...WORK.sql, ...speaking('steps.work.affectedRows') }], {
+      datasource: 'books',
+    });
+    await killBeforeRecord(app, await holdLock(app.home.url, 'select from account for update'));
+    // As a reaper leaves it when it cannot reach the datasource.
+    await app.query("update tql_job_execution set status = 'FAILED', end_time = now()");
+    const step = await holdLock(app.url, 'select from tql_step_execution for update');
+    const resuming = [app.cli(`${RUN} --resume`), app.cli(`${RUN} --resume`)];
+    const first = await step.met();
+    await until(async () => (await app.count(`pg_stat_activity where ${first} = any (pg_blocking_pids(pid))`)) === 1);
+    await step.release();
+    await Promise.all(resuming);
+    expect([await app.balances(), await app.said()]).toEqual([['1'], both(3)]);
   });
 
   test('does not repeat a step that has only messages', async () => {
