@@ -88,9 +88,11 @@ export class Runtime {
   }
 
   warnOfBrokenJobs(): void {
-    for (const { severity, problem, isTolerated, isOnlyHere } of documentFindings(this.app)) {
-      if (severity === 'error' && !isOnlyHere)
-        this.#workplace.log.warn(isTolerated ? problem.message : `A job cannot run: ${problem.message}`);
+    const ofRoutes = new Set(this.app.routes.findings);
+    for (const finding of documentFindings(this.app)) {
+      const { severity, problem, isTolerated, isOnlyHere } = finding;
+      const lead = isTolerated ? '' : `A ${ofRoutes.has(finding) ? 'route' : 'job'} cannot run: `;
+      if (severity === 'error' && !isOnlyHere) this.#workplace.log.warn(lead + problem.message);
     }
   }
 

@@ -13,6 +13,7 @@ import { NotificationDispatcher } from '../notifications/dispatcher.ts';
 import { notifies } from '../notifications/notifies.ts';
 import { pruneDeliveries, webhookDatasources } from '../routes/replay-guard.ts';
 import type { Services } from '../runs/services.ts';
+import { forwardedTenants, forwardOutbox } from '../tenants/forward-outbox.ts';
 import { type Post, tracked, troubleLog } from './post.ts';
 
 // The later ones are for a commit that was slow to reach the disk.
@@ -21,7 +22,11 @@ const DISPATCH_GAP_MS = 100;
 const AFTER_TROUBLE_MS = SECOND;
 
 /** Sends notifications, relays events, and works for consumers. `commits$` tells of this process's own outbox writes. */
-export function messagingDuties$(services: Services, post: Post, commits$: Observable<unknown>): Observable<unknown> {
+export function messagingDuties$(
+  services: Services,
+  post: Post,
+  commits$: Observable<string | undefined>,
+): Observable<unknown> {
   const { app, store } = services;
   const { channels, backstopMs, dispatchMs } = app.messaging;
   // Another process cannot signal on the embedded database, and asking it costs little.
@@ -64,6 +69,14 @@ export function messagingDuties$(services: Services, post: Post, commits$: Obser
   return merge(
     duty$('Sending notifications', sendPollMs, dispatch, merge(sendWakeUps$, dispatcher.room$)),
     channels.size > 0 ? duty$('Relaying events', Math.min(pollMs, dispatchMs), relay, outboxWakeUps$) : EMPTY,
+    ...forwardedTenants(app).map((tenant) =>
+      duty$(
+        `Forwarding the messages of tenant '${tenant}'`,
+        Math.min(backstopMs, dispatchMs),
+        () => forwardOutbox(services, tenant),
+        commits$.pipe(filter((owner) => owner === tenant)),
+      ),
+    ),
     ...webhookDatasources(services).map((name) =>
       duty$(`Pruning webhook deliveries in '${name}'`, HOUR, () => pruneDeliveries(services, name), NEVER),
     ),

@@ -1,6 +1,7 @@
 import { asStatement, DatabaseFailure } from '../../adapters/database/failure.ts';
 import type { BoundRow, RowShape, Transaction } from '../../adapters/database/port.ts';
-import { type Place, placed } from '../../adapters/errors/daybook-error.ts';
+import { codes } from '../../adapters/errors/codes.ts';
+import { DaybookError, type Place, placed } from '../../adapters/errors/daybook-error.ts';
 import { verbOf } from '../../adapters/sql/classify.ts';
 import { frequent } from '../../adapters/sql/statement.ts';
 import type { NewMessage } from '../../adapters/store/messages/outbox.ts';
@@ -24,6 +25,7 @@ import type { Notify } from '../messages/load-messages.ts';
 import { placeOfFailure, type Rendered, type RenderedShape, statementsOf } from '../sql/rendered-sql.ts';
 import { Renderer } from '../sql/renderer.ts';
 import { executeStep, type Statements } from '../steps/sql-results.ts';
+import { withdrawalMessages } from '../tenants/withdrawal-messages.ts';
 import type { Context } from './bind-request.ts';
 import type { Home } from './home.ts';
 import { type Route, type RouteStep, type Rule, sqlSourcesOf } from './route.ts';
@@ -113,7 +115,7 @@ export class Pipeline {
   }
 
   /** Runs in a transaction on `home`, and leaves its results in `context`. Says whether it has added to the outbox. */
-  async run(tx: Transaction, context: Context, origin: Origin, { store }: Home): Promise<boolean> {
+  async run(tx: Transaction, context: Context, origin: Origin, { store, away }: Home): Promise<boolean> {
     const route = this.#route;
     const violations: Violation[] = [];
     for (const rule of route.rules)
@@ -134,8 +136,17 @@ export class Pipeline {
     const messages: NewMessage[] = [];
     const results: Context = {};
     context.notify = results;
-    for (const [id, notify] of route.notifications)
-      results[id] = collect(await resolveNotify(notify, context, origin, store.outbox, tx.run), messages);
+    for (const [id, notify] of route.notifications) {
+      if (away && 'cancel' in notify) {
+        // First, because on `main` too a route does not withdraw what it sends itself.
+        messages.unshift(...withdrawalMessages(notify, context, origin));
+        results[id] = {};
+        continue;
+      }
+      // Preferences are kept on `main`.
+      const ask: Transaction['run'] = away ? (statements) => away.main.records.writeByIndex(statements) : tx.run;
+      results[id] = collect(await resolveNotify(notify, context, origin, (away?.main ?? store).outbox, ask), messages);
+    }
     if (route.publish) context.publish = collect(composeEvent(route.publish, context, origin), messages);
     // The next message in the same transaction may withdraw these.
     if (route.consume && messages.some(({ cancelKey }) => cancelKey)) await tx.run(store.outbox.adding(messages));
@@ -204,9 +215,15 @@ export class Pipeline {
     if (work.kind === 'sql')
       return (await this.#execute(work, context, (statements) => executeStep(tx, { id, work }, statements))).values;
     const { dialect } = (store as NonNullable<typeof store>).records.database;
-    return {
-      value: await takeNumber(tx, dialect, { app: app.settings.appName, jobId: this.#route.id, tenant }, work.name),
-    };
+    try {
+      return {
+        value: await takeNumber(tx, dialect, { app: app.settings.appName, jobId: this.#route.id, tenant }, work.name),
+      };
+    } catch (cause) {
+      if (!(cause instanceof DatabaseFailure) || cause.kind === 'contention') throw cause;
+      const text = `Step '${id}' could not take a number from '${work.name}': ${cause.message}.`;
+      throw new DaybookError(codes.sequenceFailed, text, { place: { file: this.#route.file }, cause });
+    }
   }
 
   async #execute<T>(source: SqlSource, context: Context, work: (statements: Statements) => Promise<T>): Promise<T> {

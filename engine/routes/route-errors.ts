@@ -32,7 +32,9 @@ export function routeError(error: unknown, route: Route, place: Place = { file: 
   if (!(error instanceof DatabaseFailure) || error.kind === 'guard') return error;
   const { constraint = '' } = error;
   const mapped = route.constraints.get(constraint) ?? route.constraints.get(constraint.toUpperCase());
-  return new DaybookError(codeOf(error), `${route.id} failed: ${error.message}.`, {
+  // A constraint that the route maps, such as an exclusion, is the caller's fault, whatever its kind.
+  const code = mapped && codeOf(error) === codes.commandFailed ? codes.checkViolated : codeOf(error);
+  return new DaybookError(code, `${route.id} failed: ${error.message}.`, {
     place,
     details: mapped && { fields: [violationOf(constraint, mapped)] },
     cause: error,

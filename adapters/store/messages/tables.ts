@@ -59,6 +59,10 @@ export const messageTables: Component = {
           `payload_digest varchar(28), consumed_at ${instant} not null`,
         ),
         table(
+          'tql_forwarding',
+          `source_id varchar(64) not null primary key, turn ${bigint} not null, event_ids ${longText} not null`,
+        ),
+        table(
           'tql_user_notification',
           `event_id ${uuid} not null primary key, app_name ${NAME} not null, tenant_id ${NAME} not null`,
           `subject varchar(${MAX_KEY_LENGTH}) not null, channel ${NAME} not null, source varchar(401) not null`,
