@@ -39,6 +39,7 @@ const ROUTES = {
     response: { json: { body: { row: 'sql.first', inner: 'params.meta.n' } } },
   },
   'GET /': echo("'root'"),
+  'GET /bücher': echo(1),
   'POST /orders:cancel': echo("'cancelled'"),
 };
 
@@ -89,6 +90,7 @@ describeOn('postgres', 'a request', () => {
       'other method': [() => call('PUT /strict', {}), '404 TQL-ROUTE-7004'],
       HEAD: [() => call('HEAD /'), '404'],
       root: [() => call('GET /'), '200'],
+      'folder beyond ASCII': [() => call('GET /b%C3%BCcher'), '200'],
       colon: [() => call('POST /orders:cancel'), '200'],
       'colon is no parameter': [() => call('POST /orders:other'), '404 TQL-ROUTE-7004'],
     });
