@@ -33,6 +33,8 @@ export interface Transaction {
   run(statements: readonly Statement[]): Promise<Result[]>;
   /** Likewise, but last, in the commit's own round trip. */
   runLast(statements: readonly Statement[]): void;
+  /** Likewise for a user's statement whose result is not needed. The transaction fails with what `explain` makes of its failure. */
+  executeLast(statement: Statement, explain: (failure: DatabaseFailure) => unknown): Promise<void>;
 }
 
 /** The statements that a writer runs for one row. Rows that render alike share one of these. */

@@ -60,14 +60,17 @@ export class PostgresConnection implements Connection {
     const { wire } = this.#session;
     try {
       wire.open(this.#session.begin(options));
-      const last: Statement[] = [];
+      const last: { statement: Statement; parsed: Parsed; explain?: (failure: DatabaseFailure) => unknown }[] = [];
       const outcome = await work({
         execute: (statement, executeOptions) => this.#execute(statement, executeOptions),
         run: (statements) => this.#results(this.#ownFlight(statements)),
-        runLast: (statements) => void last.push(...statements),
+        runLast: (statements) => void last.push(...statements.map((own) => ({ statement: own, parsed: ownStatement(own) }))),
+        executeLast: async (statement, explain) => void last.push({ statement, parsed: await this.#settle(statement), explain }),
       });
       if (wire.isAborted) throw new DatabaseFailure('other', 'the transaction was aborted');
-      await this.#results(this.#ownFlight(last).commands(['commit']));
+      const flight = last.reduce((sofar, { statement, parsed }) => this.#append(sofar, statement, parsed), new Flight());
+      const { finished, failure } = await this.#send(flight.commands(['commit']), { countOnly: true });
+      if (failure) throw last[finished]?.explain?.(failure) ?? failure;
       return outcome;
     } finally {
       await this.#session.rollBack();
@@ -161,7 +164,9 @@ export class PostgresConnection implements Connection {
     return results;
   }
 
-  async #settle(statement: Statement, keys: ExecuteOptions['keys']): Promise<Parsed> {
+  async #settle(statement: Statement, keys?: ExecuteOptions['keys']): Promise<Parsed> {
+    const known = this.#settled.get(statement.parts);
+    if (known) return known;
     const suffix = keys ? `\nreturning ${keys.map(columnName).join(', ')}` : '';
     const parsed = await settleTypes(this.#session.wire, statement, '', suffix);
     if (statement.isFrequent) this.#settled.set(statement.parts, parsed);
@@ -169,7 +174,7 @@ export class PostgresConnection implements Connection {
   }
 
   async #execute(statement: Statement, { maxRows, keys }: ExecuteOptions = {}): Promise<Result> {
-    const parsed = this.#settled.get(statement.parts) ?? (await this.#settle(statement, keys));
+    const parsed = await this.#settle(statement, keys);
     // A statement that is cut short never reports how many rows it changed, so only a query is.
     const stopAfter = /\b(?:insert|update|delete|merge)\b/i.test(parsed.text) ? 0 : (maxRows ?? 0);
     try {

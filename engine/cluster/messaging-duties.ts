@@ -8,7 +8,7 @@ import { MAIN } from '../config/datasource-config.ts';
 import { LONGEST_TIMER_MS } from '../config/settings.ts';
 import { ConsumerWorker } from '../consumers/worker.ts';
 import { type Signal, signals$ } from '../messages/listen.ts';
-import { relayEvents } from '../messages/relay.ts';
+import { eventRelay } from '../messages/relay.ts';
 import { NotificationDispatcher } from '../notifications/dispatcher.ts';
 import { notifies } from '../notifications/notifies.ts';
 import { pruneDeliveries, webhookDatasources } from '../routes/replay-guard.ts';
@@ -52,8 +52,7 @@ export function messagingDuties$(
   };
 
   const workers = app.routes.consumers.map((route) => new ConsumerWorker(services, post, route));
-  const streams = [...new Set(app.routes.consumers.flatMap(({ consume }) => consume.streams))];
-  const relay = (): Promise<number | undefined> => relayEvents(services, transport, post.clock, streams, workers);
+  const relay = eventRelay(services, transport, post.clock, workers);
 
   const dispatcher = new NotificationDispatcher(services, troubleLog(services, 'Recording a notification'));
   const dispatch = (): Promise<number | undefined> => dispatcher.dispatch();

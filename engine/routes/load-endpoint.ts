@@ -39,5 +39,5 @@ export function loadEndpoint(route: RouteDocument, address: Address, work: Work,
   if (!hasCaller && paths.some(([root]) => root === 'principal'))
     site.error(codes.noCaller, "The route takes no token, so 'principal' has no value. Give it auth: bearer.");
   checkTenancy({ ...work, paths }, hasCaller, scope, site);
-  return { ...address, ...guard, respond: response.respond };
+  return { ...address, ...guard, respond: response.respond, responsePaths: response.paths };
 }

@@ -65,12 +65,12 @@ export interface RenderedRun extends BoundRow {
   readonly messages: readonly NewMessage[];
 }
 
-function isStraight({ rules, steps, notifications, paths }: Route): boolean {
+function isStraight({ rules, steps, notifications, paths, http }: Route): boolean {
   return (
     rules.every(({ test }) => !('template' in test)) &&
     steps.every(({ work }) => work.kind === 'sql' && work.mode === 'update' && !work.expect) &&
     [...notifications.values()].every(isPlainNotify) &&
-    paths.every(([root]) => root !== 'steps' && root !== 'sql')
+    [...paths, ...(http?.responsePaths ?? [])].every(([root]) => root !== 'steps' && root !== 'sql')
   );
 }
 
@@ -212,6 +212,7 @@ export class Pipeline {
     { app, tenant }: Origin,
     store: Home['store'],
   ): Promise<Value> {
+    if (work.kind === 'sql' && this.isStraight) return this.#execute(work, context, (statements, explain) => sendWithCommit(tx, statements, explain));
     if (work.kind === 'sql')
       return (await this.#execute(work, context, (statements) => executeStep(tx, { id, work }, statements))).values;
     const { dialect } = (store as NonNullable<typeof store>).records.database;
@@ -226,13 +227,13 @@ export class Pipeline {
     }
   }
 
-  async #execute<T>(source: SqlSource, context: Context, work: (statements: Statements) => Promise<T>): Promise<T> {
+  async #execute<T>(source: SqlSource, context: Context, work: (statements: Statements, explain: Explain) => Promise<T>): Promise<T> {
     const statements = statementsOf(this.#render(source, context)).map(frequent);
+    const explain: Explain = (failure) => routeError(failure, this.#route, placeOfFailure(source.template.file, statements, failure));
     try {
-      return await work(statements);
+      return await work(statements, explain);
     } catch (error) {
-      if (!(error instanceof DatabaseFailure)) throw error;
-      throw routeError(error, this.#route, placeOfFailure(source.template.file, statements, error));
+      throw error instanceof DatabaseFailure ? explain(error) : error;
     }
   }
 
@@ -248,6 +249,15 @@ export class Pipeline {
     this.#checkedShapes.add(rendered.shape);
     return rendered;
   }
+}
+
+type Explain = (failure: DatabaseFailure) => unknown;
+
+/** For a step whose result nothing reads. */
+async function sendWithCommit(tx: Transaction, statements: Statements, explain: Explain): Promise<Value> {
+  for (const [i, statement] of statements.entries())
+    await asStatement(i, tx.executeLast(statement, (failure) => explain(Object.assign(failure, { statement: i }))));
+  return {};
 }
 
 function collect({ message, result }: Composed, messages: NewMessage[]): Value {

@@ -54,6 +54,8 @@ export interface Guard {
 
 export interface Http extends Address, Guard {
   readonly respond: Respond;
+  /** All that the response reads from its context. */
+  readonly responsePaths: readonly Path[];
 }
 
 /** A command, webhook or consumer: one transaction for each request or message. */
