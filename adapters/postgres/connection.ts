@@ -64,11 +64,16 @@ export class PostgresConnection implements Connection {
       const outcome = await work({
         execute: (statement, executeOptions) => this.#execute(statement, executeOptions),
         run: (statements) => this.#results(this.#ownFlight(statements)),
-        runLast: (statements) => void last.push(...statements.map((own) => ({ statement: own, parsed: ownStatement(own) }))),
-        executeLast: async (statement, explain) => void last.push({ statement, parsed: await this.#settle(statement), explain }),
+        runLast: (statements) =>
+          void last.push(...statements.map((own) => ({ statement: own, parsed: ownStatement(own) }))),
+        executeLast: async (statement, explain) =>
+          void last.push({ statement, parsed: await this.#settle(statement), explain }),
       });
       if (wire.isAborted) throw new DatabaseFailure('other', 'the transaction was aborted');
-      const flight = last.reduce((sofar, { statement, parsed }) => this.#append(sofar, statement, parsed), new Flight());
+      const flight = last.reduce(
+        (sofar, { statement, parsed }) => this.#append(sofar, statement, parsed),
+        new Flight(),
+      );
       const { finished, failure } = await this.#send(flight.commands(['commit']), { countOnly: true });
       if (failure) throw last[finished]?.explain?.(failure) ?? failure;
       return outcome;

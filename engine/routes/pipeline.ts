@@ -212,7 +212,8 @@ export class Pipeline {
     { app, tenant }: Origin,
     store: Home['store'],
   ): Promise<Value> {
-    if (work.kind === 'sql' && this.isStraight) return this.#execute(work, context, (statements, explain) => sendWithCommit(tx, statements, explain));
+    if (work.kind === 'sql' && this.isStraight)
+      return this.#execute(work, context, (statements, explain) => sendWithCommit(tx, statements, explain));
     if (work.kind === 'sql')
       return (await this.#execute(work, context, (statements) => executeStep(tx, { id, work }, statements))).values;
     const { dialect } = (store as NonNullable<typeof store>).records.database;
@@ -227,9 +228,14 @@ export class Pipeline {
     }
   }
 
-  async #execute<T>(source: SqlSource, context: Context, work: (statements: Statements, explain: Explain) => Promise<T>): Promise<T> {
+  async #execute<T>(
+    source: SqlSource,
+    context: Context,
+    work: (statements: Statements, explain: Explain) => Promise<T>,
+  ): Promise<T> {
     const statements = statementsOf(this.#render(source, context)).map(frequent);
-    const explain: Explain = (failure) => routeError(failure, this.#route, placeOfFailure(source.template.file, statements, failure));
+    const explain: Explain = (failure) =>
+      routeError(failure, this.#route, placeOfFailure(source.template.file, statements, failure));
     try {
       return await work(statements, explain);
     } catch (error) {
@@ -256,7 +262,10 @@ type Explain = (failure: DatabaseFailure) => unknown;
 /** For a step whose result nothing reads. */
 async function sendWithCommit(tx: Transaction, statements: Statements, explain: Explain): Promise<Value> {
   for (const [i, statement] of statements.entries())
-    await asStatement(i, tx.executeLast(statement, (failure) => explain(Object.assign(failure, { statement: i }))));
+    await asStatement(
+      i,
+      tx.executeLast(statement, (failure) => explain(Object.assign(failure, { statement: i }))),
+    );
   return {};
 }
 
