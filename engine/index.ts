@@ -1,11 +1,12 @@
 import type { Observable } from 'rxjs';
 import type { NewEvent, PublishOptions } from './messages/publish.ts';
+import type { PauseOptions } from './pause-options.ts';
 import type { CancelOptions } from './runs/cancel.ts';
 import type { RerunOptions } from './runs/intents.ts';
 import type { Run, Transition } from './runs/reports.ts';
 import type { BackfillDate, BackfillOptions } from './runs/requested-runs.ts';
 import type { RunOptions } from './runs/run-options.ts';
-import { type EngineOptions, type PauseOptions, Runtime } from './runtime.ts';
+import { type EngineOptions, Runtime } from './runtime.ts';
 import type { Upcoming } from './schedules/upcoming.ts';
 
 export { DaybookError } from '../adapters/errors/daybook-error.ts';

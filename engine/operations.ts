@@ -6,6 +6,15 @@ export type { Health } from './cluster/health.ts';
 export type { AlertReport } from './cluster/list-alerts.ts';
 export { readBasePath, readServerSettings, type ServerSettings } from './config/server-settings.ts';
 export { describeTrigger } from './jobs/job.ts';
+export type { ConsumerReport, ConsumersReport } from './messages/operations/consumer-overview.ts';
+export type { EventChange, EventQuery, OutboxChange, OutboxQuery } from './messages/operations/queries.ts';
+export type {
+  ChangeReport,
+  EventDetail,
+  EventReport,
+  OutboxDetail,
+  OutboxReport,
+} from './messages/operations/reports.ts';
 export { describeApplied } from './migrations/migrate-app.ts';
 export { errorAnswer } from './routes/error-answer.ts';
 export { MAX_BODY_BYTES } from './routes/read-request.ts';

@@ -1,4 +1,3 @@
-import { userInfo } from 'node:os';
 import { type Observable, Subject } from 'rxjs';
 import { codes } from '../adapters/errors/codes.ts';
 import { DaybookError } from '../adapters/errors/daybook-error.ts';
@@ -10,9 +9,11 @@ import { registerConsumers } from './consumers/register.ts';
 import { parseBusinessDate } from './inputs/business-date.ts';
 import { scheduleOf } from './jobs/job.ts';
 import { type Logger, stderrWarnings } from './logger.ts';
+import { MessageOperations } from './messages/operations/message-operations.ts';
 import { type NewEvent, type PublishOptions, publishEvents } from './messages/publish.ts';
 import { migratedDatasources } from './migrations/find-migrations.ts';
 import { migrateApp } from './migrations/migrate-app.ts';
+import { type PauseOptions, pausedBy } from './pause-options.ts';
 import { errorAnswer } from './routes/error-answer.ts';
 import type { HttpRequest } from './routes/read-request.ts';
 import { Reception } from './routes/reception.ts';
@@ -34,21 +35,6 @@ export interface EngineOptions extends AppOptions {
   readonly logger?: Logger | undefined;
 }
 
-export interface PauseOptions {
-  /** Defaults to the name of the process's user. */
-  readonly by?: string | undefined;
-  readonly reason?: string | undefined;
-}
-
-function processUser(): string {
-  try {
-    return userInfo().username;
-  } catch {
-    // In a container, the user may have no name.
-    return `uid ${process.getuid?.()}`;
-  }
-}
-
 /** Other verdicts reach whoever asked for the run. A reaped run may have nobody left to tell. */
 function warnOfReap(log: Logger, { event, executionId, jobId, tenant, businessDate, message }: Transition): void {
   if (event !== 'reap') return;
@@ -61,6 +47,7 @@ export class Runtime {
   readonly app: App;
   readonly node: Node;
   readonly runs: RequestedRuns;
+  readonly messages: MessageOperations;
   readonly transitions$: Observable<Transition>;
   readonly progress$: Observable<Progress>;
   /** Each execution of a requested run and its chain, as it ends. */
@@ -75,6 +62,7 @@ export class Runtime {
     this.#workplace = new Workplace(this.app, options.logger ?? stderrWarnings);
     this.node = new Node(this.#workplace);
     this.runs = new RequestedRuns(this.app, this.#workplace, ended);
+    this.messages = new MessageOperations(this.#workplace);
     this.transitions$ = this.#workplace.transitions.asObservable();
     this.progress$ = this.#workplace.progress.asObservable();
     this.ended$ = ended.asObservable();
@@ -123,7 +111,7 @@ export class Runtime {
     if (this.app.jobs.get(jobId).trigger.kind === 'demand')
       throw new DaybookError(codes.badRequest, `${jobId} runs only on demand, so there is nothing to pause.`);
     await this.#workplace.use((services) =>
-      services.store.schedules.pause(keyOfJob(services, jobId), by || processUser(), reason),
+      services.store.schedules.pause(keyOfJob(services, jobId), pausedBy(by), reason),
     );
   }
 

@@ -198,6 +198,13 @@ export interface Dialect {
   given(columns: Readonly<Record<string, ColumnCells>>): Statement;
   /** Holds where a column has one of these values. The text is the same however many there are. */
   among(column: string, values: ColumnCells): Statement;
+  /**
+   * Holds for the rows of `table` that `key` finds, at most one for each row of `rows`. Each is looked up by itself,
+   * whatever the statistics say. Nobody else may be changing those rows.
+   */
+  lookedUp(table: Statement, rows: Statement, key: Statement): Statement;
+  /** Follows a table, and joins each of its rows to a select that may refer to it. An alias comes next. */
+  lateral(select: Statement): Statement;
   /** Between these two, tables are read by their indexes, even those that fill faster than statistics follow. */
   readonly byIndex: { readonly on: Statement; readonly off: Statement };
   /** DDL for an index that need not hold the rows whose last column is null. */

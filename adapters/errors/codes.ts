@@ -214,6 +214,11 @@ export const catalogue = {
   deadlineMissed: ['TQL-OPS-7004', 'No run had completed by `sla.completeBy` (an alert)'],
   runTooLong: ['TQL-OPS-7005', 'An execution is running for longer than `sla.runningLongerThan` (an alert)'],
   runInterrupted: ['TQL-OPS-7006', 'A node that shut down stopped a run that nobody was waiting for (an alert)'],
+  unknownMessage: ['TQL-OPS-7020', 'The app has no such event, outbox entry, consumer or topic'],
+  badOperation: [
+    'TQL-OPS-7021',
+    'A replay, discard or forget lacks a filter, has a malformed one, or does not suit its message or consumer',
+  ],
   keptDuplicates: [
     'TQL-OPS-7030',
     'A consumer has kept messages that repeat a key with another payload (a standing alert)',

@@ -54,6 +54,8 @@ export const postgres: Dialect = {
   unlessLocked: (select) => sql`${select} for update skip locked`,
   given,
   among: (column, values) => sql`${raw(column)} = any (${array(values)})`,
+  lookedUp: (table, rows, key) => sql`ctid = any (array(select (select ctid from ${table} where ${key}) from ${rows}))`,
+  lateral: (select) => sql`cross join lateral (${select})`,
   byIndex: { on: setScans("'off'"), off: setScans('null') },
   sparseIndex: (name, table, columns) =>
     `create index ${name} on ${table} (${columns.join(', ')}) where ${columns.at(-1)} is not null`,

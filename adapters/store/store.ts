@@ -3,11 +3,16 @@ import { Alerts } from './alerts.ts';
 import { Cluster } from './cluster.ts';
 import { Executions } from './executions.ts';
 import { ensureSchema } from './managed-schema.ts';
+import { Backlogs } from './messages/backlogs.ts';
 import { ConsumedKeys } from './messages/consumed-keys.ts';
+import { ConsumerEdits } from './messages/consumer-edits.ts';
 import { Cursors } from './messages/cursors.ts';
+import { Deliveries } from './messages/deliveries.ts';
 import { EventLog } from './messages/event-log.ts';
 import { HeldMessages } from './messages/held-messages.ts';
+import { MessageRetention } from './messages/message-retention.ts';
 import { Outbox } from './messages/outbox.ts';
+import { OutboxEntries } from './messages/outbox-entries.ts';
 import { SendQueue } from './messages/send-queue.ts';
 import { messageTables } from './messages/tables.ts';
 import { Queue } from './queue.ts';
@@ -39,6 +44,11 @@ export interface Store {
   readonly sendQueue: SendQueue;
   readonly events: EventLog;
   readonly cursors: Cursors;
+  readonly consumerEdits: ConsumerEdits;
+  readonly deliveries: Deliveries;
+  readonly backlogs: Backlogs;
+  readonly outboxEntries: OutboxEntries;
+  readonly messageRetention: MessageRetention;
   readonly held: HeldMessages;
   readonly consumedKeys: ConsumedKeys;
 }
@@ -51,6 +61,7 @@ export async function openStore(main: Database): Promise<Store> {
   const outbox = new Outbox(main.dialect, schema);
   const spools = new Spools(records);
   const cursors = new Cursors(records, schema);
+  const held = new HeldMessages(records, schema, cursors);
   return {
     records,
     executions: new Executions(records),
@@ -68,7 +79,12 @@ export async function openStore(main: Database): Promise<Store> {
     sendQueue: new SendQueue(records),
     events: new EventLog(records),
     cursors,
-    held: new HeldMessages(records, schema, cursors),
+    consumerEdits: new ConsumerEdits(records, cursors, held),
+    deliveries: new Deliveries(records),
+    backlogs: new Backlogs(records),
+    outboxEntries: new OutboxEntries(records),
+    messageRetention: new MessageRetention(records, held),
+    held,
     consumedKeys: new ConsumedKeys(records, schema),
   };
 }

@@ -12,6 +12,7 @@ import { settleFiring } from '../schedules/settle-firing.ts';
 import { servedTimetableOf } from '../schedules/timetables.ts';
 import { checkConditions } from './alert-conditions.ts';
 import { Dispatcher } from './dispatcher.ts';
+import { expireMessages } from './expire-messages.ts';
 import { type Post, tracked, troubleLog } from './post.ts';
 import { recheckCalendars } from './standing-alerts.ts';
 import { removeHistory, removeLeftovers } from './tidy.ts';
@@ -83,6 +84,7 @@ export function duties$(services: Services, post: Post, queueWakeUps$: Observabl
     every(slaSweepIntervalMs, 'Rechecking calendars', () => recheckCalendars(services)),
     every(app.alerts.checkIntervalMs, 'Checking for alerts', () => checkConditions(services)),
     every(HOUR, 'Pruning claims and spools', () => removeLeftovers(services, clock.now())),
+    every(app.settings.messageRetention.sweepMs, 'Retention of messages', () => expireMessages(services, clock.now())),
     retention
       ? every(retention.sweepMs, 'Retention', () => removeHistory(services, clock.now() - retention.jobsMs))
       : EMPTY,

@@ -62,7 +62,7 @@ export function messagingDuties$(
   );
   // An app that does not notify looks once, for what an earlier version of it has left.
   const [sendPollMs, sendWakeUps$] = notifies(app)
-    ? [Math.min(pollMs, dispatchMs), fewerWakeUps$]
+    ? [Math.min(pollMs, dispatchMs), merge(fewerWakeUps$, heardOf$('consumers'))]
     : [LONGEST_TIMER_MS, NEVER];
 
   return merge(

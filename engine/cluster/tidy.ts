@@ -4,7 +4,7 @@ import { DAY } from '../../streams/time/units.ts';
 import type { Services } from '../runs/services.ts';
 import { LONGEST_LOOK_BACK_MS } from '../schedules/deadlines.ts';
 
-async function inBatches({ stopping }: Services, removeBatch: () => Promise<boolean>): Promise<void> {
+export async function inBatches({ stopping }: Services, removeBatch: () => Promise<boolean>): Promise<void> {
   for (let hasMore = true; hasMore && !stopping.aborted; ) hasMore = await removeBatch();
 }
 

@@ -56,7 +56,7 @@ const READ: KeyTree = {
     },
     shutdown: leaves('timeout forceOnTimeout'),
     migrations: leaves('enabled historyName'),
-    retention: leaves('sweep jobs'),
+    retention: leaves('sweep jobs events outbox consumedKeys'),
     http: { ...leaves('basePath maxPendingRequests maxWait'), outbound: OUTBOUND_HTTP },
     diagnostics: leaves('batchFailureWarnPercent readinessTtl'),
     notifications: NOTIFICATIONS,

@@ -10,6 +10,15 @@ import type { Config } from './config.ts';
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export const MAX_TIMEOUT_SECONDS = 2_000_000;
 
+export interface MessageRetention {
+  readonly sweepMs: number;
+  readonly eventsMs: number;
+  readonly outboxMs: number;
+  readonly inboxMs: number;
+  /** Undefined where they are kept for good. */
+  readonly consumedKeysMs: number | undefined;
+}
+
 export interface Settings {
   readonly appName: string;
   readonly workFolder: string;
@@ -30,6 +39,7 @@ export interface Settings {
   readonly slaSweepIntervalMs: number;
   /** Undefined where history is kept for good. */
   readonly retention: { readonly sweepMs: number; readonly jobsMs: number } | undefined;
+  readonly messageRetention: MessageRetention;
   readonly readinessTtlMs: number;
 }
 
@@ -66,13 +76,36 @@ function timezone(config: Config): string | undefined {
   throw config.error(codes.badValue, key, `must be ${ZONE_SYNTAX}, and is '${config.raw(key)}'`);
 }
 
-function retention(config: Config): Settings['retention'] {
-  const [sweepKey, jobsKey] = ['tesseraql.retention.sweep', 'tesseraql.retention.jobs'];
-  if (config.text(sweepKey) === undefined && config.text(jobsKey) === undefined) return undefined;
+/** How long something under `tesseraql.retention` is kept. Undefined if that is not set. */
+function keptFor(config: Config, name: string): number | undefined {
+  const key = `tesseraql.retention.${name}`;
+  const text = config.text(key)?.trim();
   // A bare number is seconds, and whoever writes 90 here means days. What is removed does not come back.
-  const [bare] = /^[1-9]\d{0,3}$/.exec(config.text(jobsKey)?.trim() ?? '') ?? [];
-  if (bare) throw config.error(codes.badDuration, jobsKey, 'needs a unit, such as 90d: without one it is seconds');
-  return { sweepMs: interval(config, sweepKey, HOUR), jobsMs: config.duration(jobsKey, 90 * DAY) };
+  if (/^[1-9]\d{0,3}$/.test(text ?? ''))
+    throw config.error(codes.badDuration, key, 'needs a unit, such as 90d: without one it is seconds');
+  return text === undefined ? undefined : config.duration(key, 0);
+}
+
+function retention(config: Config): Pick<Settings, 'retention' | 'messageRetention'> {
+  const [sweepKey, inboxKey] = ['tesseraql.retention.sweep', 'tesseraql.inbox.retentionDays'];
+  const sweepMs = interval(config, sweepKey, HOUR);
+  const [jobsMs, eventsMs, outboxMs, consumedKeysMs] = ['jobs', 'events', 'outbox', 'consumedKeys'].map((name) =>
+    keptFor(config, name),
+  );
+  // Whoever sets the sweep beside a time for messages has not asked for the history of jobs to go.
+  const isSweepForJobs =
+    config.text(sweepKey) !== undefined &&
+    (eventsMs ?? outboxMs ?? consumedKeysMs ?? config.text(inboxKey)) === undefined;
+  return {
+    retention: jobsMs !== undefined || isSweepForJobs ? { sweepMs, jobsMs: jobsMs ?? 90 * DAY } : undefined,
+    messageRetention: {
+      sweepMs,
+      eventsMs: eventsMs ?? 30 * DAY,
+      outboxMs: outboxMs ?? 30 * DAY,
+      inboxMs: config.integer(inboxKey, 90, 1) * DAY,
+      consumedKeysMs,
+    },
+  };
 }
 
 function heartbeat(config: Config): Pick<Settings, 'heartbeatIntervalMs' | 'livenessWindowMs'> {
@@ -106,7 +139,7 @@ export function readSettings(config: Config, appHome: string): Settings {
     timezone: timezone(config),
     reaperIntervalMs: interval(config, 'tesseraql.batch.reaperInterval', MINUTE),
     slaSweepIntervalMs: interval(config, 'tesseraql.batch.slaSweepInterval', MINUTE),
-    retention: retention(config),
+    ...retention(config),
     readinessTtlMs: config.duration('tesseraql.diagnostics.readinessTtl', 1000),
   };
 }

@@ -1,3 +1,4 @@
+import { FORGOTTEN } from '../../adapters/store/messages/consumer-edits.ts';
 import type { Cursor } from '../../adapters/store/messages/cursors.ts';
 import { namesOf } from '../../adapters/store/messages/event-log.ts';
 import type { Subscription } from '../routes/route.ts';
@@ -17,7 +18,8 @@ function startOf(
       .sort((a, b) => Number(b.positions[stream]) - Number(a.positions[stream]))[0];
   // One that goes as this one comes has probably been renamed.
   const other = furthest(dropped) ?? furthest(all);
-  const where = other ? `where ${other.name} stands` : 'at its first event';
+  const leader = other?.app === FORGOTTEN ? 'a forgotten consumer stopped' : `${other?.name} stands`;
+  const where = other ? `where ${leader}` : 'at its first event';
   log.info(`The consumer ${consume.name} starts on ${namesOf(stream).topic} ${where}.`);
   return other?.positions[stream] ?? 0;
 }

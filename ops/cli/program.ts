@@ -1,5 +1,7 @@
 import { createRequire } from 'node:module';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { addMessageCommands } from './message-program.ts';
+import { appCommand, databaseCommand, parseLimit } from './options.ts';
 
 // Each command loads the engine only when it runs, which keeps `--help` quick.
 const runCommands = (): Promise<typeof import('./run-commands.ts')> => import('./run-commands.ts');
@@ -15,34 +17,10 @@ function addParameter(pair: string, earlier: Record<string, string> = {}): Recor
   return { ...earlier, [name]: value };
 }
 
-function parseLimit(text: string): number {
-  if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError('It must be a whole number from 1 to 999999.');
-  return Number(text);
-}
-
 function parsePort(text: string): number {
   if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535)
     throw new InvalidArgumentError('It must be a whole number from 0 to 65535.');
   return Number(text);
-}
-
-const oneApp = (): Option => new Option('--app <dir>', "the app's folder").default('.');
-
-function appCommand(parent: Command, usage: string, description: string, app = oneApp()): Command {
-  return parent
-    .command(usage)
-    .description(description)
-    .addOption(app)
-    .option('--env <profile>', 'the profile under config/env (default: $TESSERAQL_ENV)')
-    .option('--json', 'print JSON');
-}
-
-function databaseCommand(parent: Command, usage: string, description: string, app?: Option): Command {
-  return appCommand(parent, usage, description, app)
-    .option('--jdbc-url <url>', 'use this database as main')
-    .option('--username <name>', "main's user")
-    .option('--password <password>', "main's password")
-    .option('--datasource <name>', "use this datasource's settings as main");
 }
 
 function runCommand(job: Command, usage: string, description: string): Command {
@@ -116,6 +94,7 @@ export function buildProgram(): Command {
   const job = program.command('job').description('run, stop and inspect jobs');
   addJobCommands(job);
   addScheduleCommands(job);
+  addMessageCommands(program);
   const apps = new Option('--app <dir>', "an app's folder; repeat it for more (default: .)").argParser(
     (dir, earlier: string[] = []) => [...earlier, dir],
   );

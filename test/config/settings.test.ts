@@ -25,6 +25,12 @@ test('an app that only has a name gets the defaults of the format', async () => 
     reaperIntervalMs: 60_000,
     slaSweepIntervalMs: 60_000,
     retention: undefined,
+    messageRetention: {
+      sweepMs: 3_600_000,
+      eventsMs: 30 * 86_400_000,
+      outboxMs: 30 * 86_400_000,
+      inboxMs: 90 * 86_400_000,
+    },
     readinessTtlMs: 1000,
   });
 });
@@ -45,6 +51,16 @@ test.for([
   ['retention: { jobs: 400d }', { retention: { sweepMs: 3_600_000, jobsMs: 400 * 86_400_000 } }],
   ['retention: { jobs: 86400 }', { retention: { sweepMs: 3_600_000, jobsMs: 86_400_000 } }],
   ['retention: { sweep: 5m }', { retention: { sweepMs: 300_000, jobsMs: 90 * 86_400_000 } }],
+  ['retention: { events: 7d }', { retention: undefined, messageRetention: { eventsMs: 7 * 86_400_000 } }],
+  [
+    'retention: { sweep: 5m, outbox: 1h }',
+    { retention: undefined, messageRetention: { sweepMs: 300_000, outboxMs: 3_600_000 } },
+  ],
+  [
+    'retention: { jobs: 1h, consumedKeys: 2h }',
+    { retention: { jobsMs: 3_600_000 }, messageRetention: { consumedKeysMs: 7_200_000 } },
+  ],
+  ['inbox: { retentionDays: 2 }', { retention: undefined, messageRetention: { inboxMs: 172_800_000 } }],
   ['batch: { nodeId: 007 }', { nodeId: '007' }],
   ['app: { work: "${WORK:}" }', { workFolder: expect.stringMatching(/work$/) }],
 ])('%s is read as it is meant', async ([text, settings]) => {
@@ -60,7 +76,8 @@ test.for([
   ['batch: { timezone: Tokyo }', 'YAML-7001', "time zone such as Asia/Tokyo or UTC, and is 'Tokyo'", 12],
   ['batch: { timeZone: UTC }', 'YAML-1043', "nearest valid key is 'timezone'", 12],
   ['retention: { jobs: 3 months }', 'YAML-1301', 'such as 30s', 16],
-  ['retention: { jobs: 90 }', 'YAML-1301', 'needs a unit', 16],
+  ...['jobs', 'events', 'outbox', 'consumedKeys'].map((key) => [`retention: { ${key}: 90 }`, 'YAML-1301', 'needs a unit', 16]),
+  ['inbox: { retentionDays: 0 }', 'YAML-7001', 'at least 1', 12],
   ['http: { basePath: "/a b" }', 'YAML-7001', 'plain path', 11],
   ['migrations: { enabled: ture }', 'YAML-1107', "true or false, and is 'ture'", 17],
   ['sql: { timeoutSeconds: -1 }', 'YAML-7001', 'at least 0', 10],

@@ -12,9 +12,12 @@ export interface ConsumedKey {
   readonly payloadDigest: string | undefined;
 }
 
+/** What all of a consumer's stored keys for a stream start with. */
+export const keyPrefix = (consumer: string, stream: string): string => digest(consumer, stream).slice(0, 14);
+
 /** Gives a consumer's keys for a stream their stored form. Most keep their order, which keeps the index compact. */
 export function keyScope(consumer: string, stream: string): (key: string, tenant: string | undefined) => string {
-  const prefix = digest(consumer, stream).slice(0, 14);
+  const prefix = keyPrefix(consumer, stream);
   return (key, tenant) => {
     const whole = tenant === undefined ? `:${key}` : `${tenant.length}:${tenant}:${key}`;
     return PLAIN_KEY.test(whole) ? `${prefix}${whole}` : `${prefix}#${digest(whole)}`;

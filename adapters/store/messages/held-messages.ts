@@ -10,6 +10,8 @@ export interface Held extends Delivery {
   readonly isSuspect: boolean;
   /** An operator wants it applied, though its idempotency key has been seen. */
   readonly isForced: boolean;
+  /** Retention has removed a later message of its key that was consumed. */
+  readonly wasOvertaken: boolean;
   /** Later messages of its key may be waiting behind it. */
   readonly mayHaveFollowers: boolean;
 }
@@ -55,39 +57,38 @@ export class HeldMessages {
   /** Those of these keys whose messages have to wait behind a held one. */
   async blockedKeys(consumer: string, keys: readonly string[]): Promise<string[]> {
     const [result] = await this.#records.writeByIndex([
-      sql`select msg_key from ${this.#dialect.given({ msg_key: column('text', keys) })} where (select count(*) from ${this.#table} d
-        where consumer_id = ${consumer} and status in ('PENDING', 'FAILED') and d.msg_key = given.msg_key) > 0`,
+      sql`select msg_key from ${this.#keys(keys)} where (${this.#head(consumer)}) is not null`,
     ]);
     return result?.rows.map(([key]) => String(key)) ?? [];
   }
 
   /** A batch of the held messages that are due, with some of those that wait behind them, in the log's order. */
   async due(consumer: string): Promise<Message[]> {
-    const { limit, now } = this.#dialect;
-    const ofEvent = raw('from tql_event e where e.stream = d.stream and e.event_number = d.event_number');
-    const select = (condition: Statement, count: number, follower: Statement): Statement =>
-      sql`select d.*, (select payload_size ${ofEvent}) as payload_size, (${follower}) as follower
-        from (${limit(sql`select * from ${this.#table} where consumer_id = ${consumer} and ${condition}`, count)}) d`;
+    const { limit, now, lateral } = this.#dialect;
+    const select = async (rows: Statement, follower: Statement): Promise<Fields[]> => {
+      const [result] = await this.#records.writeByIndex([
+        sql`select d.*, (${follower}) as follower,
+          (select payload_size from tql_event e where e.stream = d.stream and e.event_number = d.event_number) as payload_size
+          from ${rows} d`,
+      ]);
+      return fieldsOf(result);
+    };
+    const first = (count: number, condition: Statement): Statement =>
+      limit(sql`select * from ${this.#table} where consumer_id = ${consumer} and ${condition}`, count);
 
-    const firstFollower = this.#firstWaiting(consumer, raw('d.msg_key'));
-    const heads = fieldsOf(
-      (
-        await this.#records.writeByIndex([
-          select(sql`due_at <= (select ${now}) order by due_at`, BATCH_MESSAGES, firstFollower),
-        ])
-      )[0],
+    const heads = await select(
+      sql`(${first(BATCH_MESSAGES, sql`due_at <= (select ${now}) order by due_at`)})`,
+      this.#first(consumer, 'WAITING', 'd.msg_key'),
     );
     // One that has failed will probably fail again, so its followers would be read in vain.
     const leading = heads.filter(({ follower, status }) => follower !== null && status === 'PENDING');
     const share = Math.ceil(BATCH_MESSAGES / leading.length);
-    const followers = await this.#records.writeByIndex(
-      leading.map(({ msg_key }) =>
-        select(sql`status = 'WAITING' and msg_key = ${msg_key} order by event_number`, share, raw('1')),
-      ),
-    );
+    const waiting = sql`status = 'WAITING' and msg_key = given.msg_key order by event_number`;
+    const keys = this.#keys(leading.map(({ msg_key }) => String(msg_key)));
+    const followers = leading.length > 0 ? await select(sql`${keys} ${lateral(first(share, waiting))}`, raw('1')) : [];
 
     let bytes = 0;
-    const batch = [...heads, ...followers.flatMap(fieldsOf)]
+    const batch = [...heads, ...followers]
       .sort((a, b) => Number(a.event_number) - Number(b.event_number))
       .filter(({ payload_size }) => {
         bytes += Number(payload_size);
@@ -98,23 +99,36 @@ export class HeldMessages {
 
   /** Statements that share the transaction in which the consumer's cursor advances. */
   changing(consumer: string, { setAside, removed, promoted }: HeldChanges): Statement[] {
-    const { among, now } = this.#dialect;
     const rewritten = [...removed, ...setAside.map(({ message }) => message).filter(({ held }) => held)];
-    const numbers = column(
-      'bigint',
-      rewritten.map(({ number }) => number),
-    );
     const statements = [
-      ...(rewritten.length > 0
-        ? [sql`delete from ${this.#table} where consumer_id = ${consumer} and ${among('event_number', numbers)}`]
-        : []),
+      ...(rewritten.length > 0 ? [sql`delete from ${this.#table} where ${this.isAmong(consumer, rewritten)}`] : []),
       ...(setAside.length > 0 ? [this.#inserting(consumer, setAside)] : []),
-      ...promoted.map(
-        (key) => sql`update ${this.#table} set status = 'PENDING', due_at = ${now}
-          where consumer_id = ${consumer} and event_number = (${this.#firstWaiting(consumer, sql`${key}`)})`,
-      ),
+      ...(promoted.length > 0 ? [this.#promoting(consumer, this.#keys(promoted))] : []),
     ];
     return statements.length > 0 ? [...statements, this.notingRetry(consumer)] : [];
+  }
+
+  /** Holds for a consumer's rows of these messages. */
+  isAmong(consumer: string, messages: readonly { readonly number: number }[]): Statement {
+    const numbers = column(
+      'bigint',
+      messages.map(({ number }) => number),
+    );
+    return this.isNumbered(consumer, this.#dialect.given({ wanted: numbers }), raw('given.wanted'));
+  }
+
+  /** Holds for a consumer's rows whose `number` is that of one of `rows`. */
+  isNumbered(consumer: string, rows: Statement, number: Statement): Statement {
+    return this.#dialect.lookedUp(this.#table, rows, sql`consumer_id = ${consumer} and event_number = (${number})`);
+  }
+
+  /** Gives each key in `given`, a table of `msg_key`, its one head again, after rows have joined or left its line. */
+  reheading(consumer: string, given: Statement): Statement[] {
+    const passed = sql`${given} where (${this.#head(consumer)}) > (${this.#first(consumer, 'WAITING')})`;
+    return [
+      sql`update ${this.#table} set status = 'WAITING', due_at = null where ${this.isNumbered(consumer, passed, this.#head(consumer))}`,
+      this.#promoting(consumer, sql`${given} where (${this.#head(consumer)}) is null`),
+    ];
   }
 
   /** Ends any transaction that has changed a consumer's held messages. */
@@ -125,9 +139,23 @@ export class HeldMessages {
     );
   }
 
-  #firstWaiting(consumer: string, key: Statement): Statement {
+  #keys(keys: readonly string[]): Statement {
+    return this.#dialect.given({ msg_key: column('text', keys) });
+  }
+
+  /** The number of the head of `given.msg_key`. With a list of statuses, all of the consumer's rows may be read. */
+  #head(consumer: string): Statement {
+    return sql`coalesce((${this.#first(consumer, 'PENDING')}), (${this.#first(consumer, 'FAILED')}))`;
+  }
+
+  #promoting(consumer: string, given: Statement): Statement {
+    return sql`update ${this.#table} set status = 'PENDING', due_at = ${this.#dialect.now}
+      where ${this.isNumbered(consumer, given, this.#first(consumer, 'WAITING'))}`;
+  }
+
+  #first(consumer: string, status: DeliveryStatus, key = 'given.msg_key'): Statement {
     return sql`select min(event_number) from ${this.#table} w
-      where w.consumer_id = ${consumer} and w.status = 'WAITING' and w.msg_key = ${key}`;
+      where w.consumer_id = ${consumer} and w.status = ${status} and w.msg_key = ${raw(key)}`;
   }
 
   #inserting(consumer: string, rows: readonly SetAside[]): Statement {
@@ -142,6 +170,7 @@ export class HeldMessages {
       attempts: cells('bigint', ({ attempts }) => attempts),
       last_error: cells('text', ({ error }) => storable(error)),
       is_suspect: cells('bigint', ({ isSuspect }) => Number(isSuspect ?? false)),
+      is_overtaken: cells('bigint', ({ message }) => (message.held?.wasOvertaken ? 1 : undefined)),
       is_forced: cells('bigint', ({ message }) => Number(message.held?.isForced ?? false)),
     };
     const names = raw(Object.keys(stored).join(', '));
@@ -150,18 +179,21 @@ export class HeldMessages {
   }
 
   async #withEvents(held: readonly Fields[]): Promise<Message[]> {
-    const numbersOf = (stream: Fields[string] | undefined): ColumnCells =>
-      column(
-        'bigint',
-        held.filter((row) => row.stream === stream).map((row) => row.event_number),
-      );
-    const results = await this.#records.writeByIndex(
-      [...new Set(held.map(({ stream }) => stream))].map(
-        (stream) =>
-          sql`select ${EVENT_COLUMNS} from tql_event where stream = ${stream} and ${this.#dialect.among('event_number', numbersOf(stream))}`,
+    if (held.length === 0) return [];
+    const { given, lateral, limit } = this.#dialect;
+    const wanted = given({
+      of_stream: column(
+        'text',
+        held.map(({ stream }) => stream),
       ),
-    );
-    const events = new Map(results.flatMap(({ rows }) => rows.map((row) => [row[0], toEvent(row)] as const)));
+      wanted: column(
+        'bigint',
+        held.map(({ event_number }) => event_number),
+      ),
+    });
+    const select = sql`select ${EVENT_COLUMNS} from tql_event where stream = given.of_stream and event_number = given.wanted`;
+    const [result] = await this.#records.writeByIndex([sql`select e.* from ${wanted} ${lateral(limit(select, 1))} e`]);
+    const events = new Map(result?.rows.map((row) => [row[0], toEvent(row)] as const));
     return held.map((row) => {
       const event = events.get(row.event_number ?? null);
       if (!event)
@@ -171,6 +203,7 @@ export class HeldMessages {
         attempts: Number(row.attempts),
         isSuspect: row.is_suspect === '1',
         isForced: row.is_forced === '1',
+        wasOvertaken: row.is_overtaken === '1',
         mayHaveFollowers: row.follower !== null,
       };
       return { ...event, held: state };

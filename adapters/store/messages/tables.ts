@@ -48,7 +48,7 @@ export const messageTables: Component = {
           'tql_event_delivery',
           `${CONSUMER}, event_number ${bigint} not null, ${stream}, ${key}`,
           `status ${WORD} not null, attempts integer not null, last_error ${longText}, due_at ${instant}`,
-          'is_suspect integer not null, is_forced integer not null',
+          'is_suspect integer not null, is_forced integer not null, is_overtaken integer',
           'primary key (consumer_id, event_number)',
         ),
         'create index tql_delivery_by_key on tql_event_delivery (consumer_id, status, msg_key, event_number)',
