@@ -1,0 +1,4 @@
+tesseraql:
+  datasources:
+    main:
+      url: ${DATABASE_URL}

@@ -1,0 +1,6 @@
+tesseraql:
+  app:
+    name: reporting
+  messaging:
+    channels:
+      events: { transport: pg-notify }
