@@ -73,6 +73,8 @@ export interface RowSender {
 export interface SenderOptions extends TransactionOptions {
   /** Allows one statement for many rows where the result is provably the same. */
   readonly fold: boolean;
+  /** The sender is kept between uses, and so may outlast a migration. */
+  readonly isKept?: boolean;
 }
 
 export interface Connection {

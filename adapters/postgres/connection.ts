@@ -16,7 +16,7 @@ import { Flight, type Parsed } from './flight.ts';
 import { KeptStatements } from './kept-statements.ts';
 import { PostgresRowSender } from './row-sender.ts';
 import { applicationName, type Session } from './session.ts';
-import { settleTypes } from './settle-types.ts';
+import { lastingForm, settleTypes } from './settle-types.ts';
 import { locate, ownStatement } from './statement-text.ts';
 import type { Answer, SendOptions } from './wire.ts';
 
@@ -174,8 +174,10 @@ export class PostgresConnection implements Connection {
     if (known) return known;
     const suffix = keys ? `\nreturning ${keys.map(columnName).join(', ')}` : '';
     const parsed = await settleTypes(this.#session.wire, statement, '', suffix);
-    if (statement.isFrequent) this.#settled.set(statement.parts, parsed);
-    return parsed;
+    if (!statement.isFrequent) return parsed;
+    const lasting = lastingForm(statement, parsed);
+    this.#settled.set(statement.parts, lasting);
+    return lasting;
   }
 
   async #execute(statement: Statement, { maxRows, keys }: ExecuteOptions = {}): Promise<Result> {

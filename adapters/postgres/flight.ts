@@ -18,6 +18,8 @@ export type Bound = Cell | readonly Cell[];
 export interface Parsed {
   readonly text: string;
   readonly typeIds: readonly number[];
+  /** Some of its types are left to the server, so it must not stay prepared past its transaction. */
+  readonly isInferred?: boolean;
 }
 
 /**

@@ -15,6 +15,7 @@ export class KeptStatements {
   }
 
   query(flight: Flight, parsed: Parsed, cells: readonly Cell[], maxRows = 0): Flight {
+    if (parsed.isInferred) return flight.query(parsed, cells, maxRows);
     const key = `${parsed.typeIds} ${parsed.text}`;
     if (this.#mayKeep && !this.#names.has(key) && this.#names.size < MAX_KEPT) this.#names.set(key, uniqueName());
     const name = this.#names.get(key);

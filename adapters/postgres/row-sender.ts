@@ -4,7 +4,7 @@ import type { Statement } from '../sql/statement.ts';
 import { Flight, type Parsed } from './flight.ts';
 import { type Fold, planFold } from './fold/plan-fold.ts';
 import { type Session, uniqueName } from './session.ts';
-import { settleTypes } from './settle-types.ts';
+import { lastingForm, settleTypes } from './settle-types.ts';
 import { ownStatement } from './statement-text.ts';
 import type { Answer } from './wire.ts';
 
@@ -39,7 +39,7 @@ interface Sent {
   readonly head: Flight;
   readonly answer: Promise<Answer>;
   /** The transaction that was sent behind this one. */
-  next?: Sent;
+  next?: Sent | undefined;
   /** It was sent behind one that failed, so its guard has kept it from doing anything. */
   isVoid?: boolean;
 }
@@ -135,10 +135,13 @@ export class PostgresRowSender implements RowSender {
     this.#awaited = sent;
     const answer = await sent.answer;
     this.#awaited = undefined;
+    // Left linked, one dead slice in the old generation would keep all later ones alive until a full collection.
+    const { next } = sent;
+    sent.next = undefined;
     if (!answer.failure) return;
-    if (sent.next) {
-      sent.next.isVoid = true;
-      await sent.next.answer;
+    if (next) {
+      next.isVoid = true;
+      await next.answer;
     }
     await this.#session.rollBack(this.#leaving(encoded.uses));
     throw encoded.isFolded ? answer.failure : this.#blame(answer, head, rows, 0);
@@ -155,7 +158,7 @@ export class PostgresRowSender implements RowSender {
   }
 
   #ensureParsed(head: Flight, prepared: Prepared): Flight {
-    if (!this.#onServer.get(prepared)) head.close(prepared.name).parse(prepared.name, prepared);
+    if (prepared.isInferred || !this.#onServer.get(prepared)) head.close(prepared.name).parse(prepared.name, prepared);
     this.#onServer.set(prepared, true);
     return head;
   }
@@ -196,7 +199,11 @@ export class PostgresRowSender implements RowSender {
       const statements: Prepared[] = [];
       try {
         for (const [i, statement] of shape.statements.entries()) {
-          statements.push({ ...(await asStatement(i, settleTypes(wire, statement))), name: uniqueName() });
+          const settled = await asStatement(i, settleTypes(wire, statement));
+          statements.push({
+            ...(this.#options.isKept ? lastingForm(statement, settled) : settled),
+            name: uniqueName(),
+          });
         }
       } catch (error) {
         throw Object.assign(notByRow(error) as Error, { row });

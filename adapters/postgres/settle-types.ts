@@ -6,7 +6,7 @@ import { isServerError } from './classify-error.ts';
 import { Flight, type Parsed } from './flight.ts';
 import { locate, textOf } from './statement-text.ts';
 import { postgresSyntax } from './syntax.ts';
-import { BIGINT, INTEGER, idOfType, TEXT, typeOfId, UNTYPED } from './type-ids.ts';
+import { BIGINT, INTEGER, idOfType, TEXT, typeOfId, UNTYPED, VARCHAR } from './type-ids.ts';
 import type { Wire } from './wire.ts';
 
 // The driver reads the count of a statement's binds as a signed 16-bit number, and throws outside any handler.
@@ -98,4 +98,15 @@ export async function settleTypes(wire: Wire, shape: StatementShape, prefix = ''
     if (!alternative) throw locate(firstFailure ?? answer, shape, prefix);
     typeIds = alternative;
   }
+}
+
+/**
+ * A statement that outlasts migrations. A prepared one keeps the type that was inferred for a text, and would still read
+ * `007` as a number after its column has become text. So such binds stay untyped, and it has to be parsed each time.
+ */
+export function lastingForm(shape: StatementShape, settled: Parsed): Parsed {
+  const typeIds = settled.typeIds.map((id, i) =>
+    id !== TEXT && id !== VARCHAR && idOfType(shape.types[i] ?? 'text') === UNTYPED ? UNTYPED : id,
+  );
+  return { ...settled, typeIds, isInferred: typeIds.includes(UNTYPED) };
 }

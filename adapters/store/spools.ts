@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { codes } from '../errors/codes.ts';
 import { DaybookError } from '../errors/daybook-error.ts';
 import { insertInto, raw, type Statement, sql } from '../sql/statement.ts';
-import type { Cell, Column, RowBatch } from '../values/value.ts';
+import type { Column, RowBatch } from '../values/value.ts';
 import type { Records } from './records.ts';
+import { decodeRows, encodeRows } from './spool-page.ts';
 
 const PAGE_CHARACTERS = 96 * 1024;
 const RETENTION_MS = 7 * 24 * 3600 * 1000;
@@ -16,7 +17,7 @@ export const IS_SUPERSEDED = raw(`exists (select 1 from tql_job_execution later
     and later.business_date = e.business_date and later.run_number >= e.run_number
     and later.params = e.params and later.status = 'COMPLETED' and coalesce(later.purpose, '-') <> 'skippedOnly')`);
 
-/** Query results kept on `main`, where any node can read them. A page is a JSON array of rows of cells. */
+/** Query results kept on `main`, where any node can read them. */
 export class Spools {
   readonly #records: Records;
 
@@ -41,7 +42,7 @@ export class Spools {
       const page = insertInto('tql_spool_page', {
         spool_id: spoolId,
         end_row: rowCount,
-        page: `[${pending.join(',')}]`,
+        page: pending.join(''),
       });
       const statements = pending.length > 0 ? [unlessPresent(page), ...alongside] : alongside;
       pending = [];
@@ -54,7 +55,7 @@ export class Spools {
       for await (const batch of batches) {
         columns = batch.columns;
         if (batch.rows.length === 0) continue;
-        const text = JSON.stringify(batch.rows).slice(1, -1);
+        const text = encodeRows(batch.rows);
         pending.push(text);
         rowCount += batch.rows.length;
         pendingCharacters += text.length;
@@ -95,7 +96,7 @@ export class Spools {
     if (offset >= rowCount) yield { columns, rows: [] };
     for (let done = offset, next = done < rowCount ? pageAfter(done) : undefined; next; ) {
       const [page] = await next;
-      const rows: Cell[][] = JSON.parse(page?.page ?? '[]');
+      const rows = decodeRows(page?.page ?? '');
       const end = Number(page?.end_row);
       if (!(end - rows.length <= done)) throw missing();
       next = end < rowCount ? pageAfter(end) : undefined;

@@ -71,7 +71,7 @@ export class Applier {
     const rows = messages.map(({ rendered }) => rendered as RenderedRun);
     const enqueuing = store?.outbox.adding(rows.flatMap((row) => row.messages)) ?? [];
     const open = this.#writers.get(connection) ?? {
-      writer: new SliceWriter(connection, { ...this.#options, fold: false }),
+      writer: new SliceWriter(connection, { ...this.#options, fold: false, isKept: true }),
       openedAt: performance.now(),
     };
     this.#writers.delete(connection);

@@ -160,6 +160,24 @@ describeOn('postgres', 'delivery', () => {
     expect(await app.applied()).toEqual(['true1', 'true2']);
   });
 
+  test.for(Object.keys(STYLES))(
+    'text is stored as text once a migration has retyped its column (%s)',
+    async (style) => {
+      const text = "insert into code values (/* event.key */ '1')";
+      const app = await createEventApp(
+        { billing: { text, arm: STYLES[style] } },
+        { sql: 'create table code (code int)' },
+      );
+      await app.node();
+      await app.publish(['01', 1]);
+      await app.untilDrained();
+      await app.query('alter table code alter code type text');
+      await app.publish(['007', 2]);
+      await app.untilDrained();
+      expect(await app.query('select code from code order by 1')).toEqual([['007'], ['1']]);
+    },
+  );
+
   test('large messages are all applied, a few to a batch', async () => {
     const app = await createEventApp({ billing: { inputPolicy: { unknownFields: 'ignore' } } });
     await app.node();
