@@ -190,3 +190,27 @@ describeOn('postgres', 'a change that is not clearly asked for', () => {
     for (const [args, words] of Object.entries(refusals)) expect(await app.refusal(args)).toContain(words);
   });
 });
+
+describeOn('postgres', 'held messages', () => {
+  test.for([
+    ['another consumer', "select 'other', 1, 'z', 'DEAD'"],
+    ['one key', "select consumer_id, 1000000 + n, 'hot', 'WAITING' from tql_event_consumer, generate_series(1, 5000) n"],
+  ])('are found by look-ups, though the statistics know only of %s', async ([, rows]) => {
+    const app = await createOperatedApp({ billing: {} });
+    await app.ok('migrate');
+    await app.query(`alter table tql_event_delivery set (autovacuum_enabled = off);
+      insert into tql_event_delivery (consumer_id, event_number, msg_key, status, stream, attempts, is_suspect, is_forced)
+        select *, 'events orders', 0, 0, 0 from (${rows}) known;
+      analyze tql_event_delivery`);
+    await app.fill(5000, { keys: 1000 });
+    await app.passAll();
+    const node = await app.node();
+    await app.ok('events replay --consumer billing --since 1h --include-consumed');
+    await app.untilDrained();
+    // Connections report their counts as they end.
+    await node.stop();
+    const read = await app.value("select sum(idx_tup_read) from pg_stat_user_indexes where relid = 'tql_event_delivery'::regclass");
+    expect(await app.count('applied')).toBe(5000);
+    expect(Number(read) / 5000).toBeLessThan(100);
+  });
+});

@@ -46,7 +46,7 @@ export class ConsumerEdit {
     await this.run([
       sql`update tql_event_delivery set is_forced = case status when 'DUPLICATE' then 1 else is_forced end,
           due_at = case when ${isDue} then ${this.#dialect.now} end, status = case when ${isDue} then ${to} else 'WAITING' end
-        where ${this.#these(held)} and status in (${joined(from)})`,
+        where ${this.#these(held, from)}`,
       this.#holding(
         this.#dialect.given({
           event_number: column(
@@ -69,7 +69,7 @@ export class ConsumerEdit {
 
   async discard(messages: readonly Target[], { from, to }: DeliveryChange): Promise<void> {
     await this.run([
-      sql`update tql_event_delivery set status = ${to}, due_at = null where ${this.#these(messages)} and status in (${joined(from)})`,
+      sql`update tql_event_delivery set status = ${to}, due_at = null where ${this.#these(messages, from)}`,
       ...this.#reheading(messages),
     ]);
   }
@@ -123,8 +123,9 @@ export class ConsumerEdit {
     this.cursor = { ...this.cursor, positions };
   }
 
-  #these(messages: readonly Target[]): Statement {
-    return this.#held.isAmong(this.cursor.id, messages);
+  #these(messages: readonly Target[], statuses: DeliveryChange['from']): Statement {
+    // In this form the status cannot be what the rows are looked for by.
+    return sql`${this.#held.isAmong(this.cursor.id, messages)} and case when status in (${joined(statuses)}) then 1 end = 1`;
   }
 
   #holding(events: Statement): Statement {

@@ -37,6 +37,9 @@ export interface HeldChanges {
   readonly promoted: readonly string[];
 }
 
+// With a plain equality, statistics that one key has filled would have every other key looked for in the log's order.
+const inLineOf = (key: string): Statement => raw(`msg_key between ${key} and ${key} order by msg_key, event_number`);
+
 /**
  * `tql_event_delivery`: the messages that a consumer's position has passed and that it has not applied. Of those with
  * one key that are still to be applied, the first is PENDING or FAILED and has a due time; the others are WAITING.
@@ -83,7 +86,7 @@ export class HeldMessages {
     // One that has failed will probably fail again, so its followers would be read in vain.
     const leading = heads.filter(({ follower, status }) => follower !== null && status === 'PENDING');
     const share = Math.ceil(BATCH_MESSAGES / leading.length);
-    const waiting = sql`status = 'WAITING' and msg_key = given.msg_key order by event_number`;
+    const waiting = sql`status = 'WAITING' and ${inLineOf('given.msg_key')}`;
     const keys = this.#keys(leading.map(({ msg_key }) => String(msg_key)));
     const followers = leading.length > 0 ? await select(sql`${keys} ${lateral(first(share, waiting))}`, raw('1')) : [];
 
@@ -143,7 +146,7 @@ export class HeldMessages {
     return this.#dialect.given({ msg_key: column('text', keys) });
   }
 
-  /** The number of the head of `given.msg_key`. With a list of statuses, all of the consumer's rows may be read. */
+  /** The number of the head of `given.msg_key`. A list of statuses may be planned as a scan. */
   #head(consumer: string): Statement {
     return sql`coalesce((${this.#first(consumer, 'PENDING')}), (${this.#first(consumer, 'FAILED')}))`;
   }
@@ -154,8 +157,9 @@ export class HeldMessages {
   }
 
   #first(consumer: string, status: DeliveryStatus, key = 'given.msg_key'): Statement {
-    return sql`select min(event_number) from ${this.#table} w
-      where w.consumer_id = ${consumer} and w.status = ${status} and w.msg_key = ${raw(key)}`;
+    const select = sql`select event_number from ${this.#table} w
+      where w.consumer_id = ${consumer} and w.status = ${status} and ${inLineOf(key)}`;
+    return this.#dialect.limit(select, 1);
   }
 
   #inserting(consumer: string, rows: readonly SetAside[]): Statement {

@@ -49,9 +49,10 @@ export const messageTables: Component = {
           `${CONSUMER}, event_number ${bigint} not null, ${stream}, ${key}`,
           `status ${WORD} not null, attempts integer not null, last_error ${longText}, due_at ${instant}`,
           'is_suspect integer not null, is_forced integer not null, is_overtaken integer',
-          'primary key (consumer_id, event_number)',
+          'primary key (event_number, consumer_id)',
         ),
-        'create index tql_delivery_by_key on tql_event_delivery (consumer_id, status, msg_key, event_number)',
+        // No two indexes start alike. Statistics that have not met a consumer would make either seem to suit a look-up.
+        'create index tql_delivery_by_key on tql_event_delivery (status, consumer_id, msg_key, event_number)',
         sparseIndex('tql_delivery_by_due', 'tql_event_delivery', ['consumer_id', 'due_at']),
         table(
           'tql_queue_consumed',
