@@ -194,7 +194,10 @@ describeOn('postgres', 'a change that is not clearly asked for', () => {
 describeOn('postgres', 'held messages', () => {
   test.for([
     ['another consumer', "select 'other', 1, 'z', 'DEAD'"],
-    ['one key', "select consumer_id, 1000000 + n, 'hot', 'WAITING' from tql_event_consumer, generate_series(1, 5000) n"],
+    [
+      'one key',
+      "select consumer_id, 1000000 + n, 'hot', 'WAITING' from tql_event_consumer, generate_series(1, 5000) n",
+    ],
   ])('are found by look-ups, though the statistics know only of %s', async ([, rows]) => {
     const app = await createOperatedApp({ billing: {} });
     await app.ok('migrate');
@@ -209,7 +212,9 @@ describeOn('postgres', 'held messages', () => {
     await app.untilDrained();
     // Connections report their counts as they end.
     await node.stop();
-    const read = await app.value("select sum(idx_tup_read) from pg_stat_user_indexes where relid = 'tql_event_delivery'::regclass");
+    const read = await app.value(
+      "select sum(idx_tup_read) from pg_stat_user_indexes where relid = 'tql_event_delivery'::regclass",
+    );
     expect(await app.count('applied')).toBe(5000);
     expect(Number(read) / 5000).toBeLessThan(100);
   });
