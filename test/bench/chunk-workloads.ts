@@ -1,4 +1,5 @@
 const bind = (column) => `/* row.${column} */ null`;
+export const BIND = /\/\* row\.(\w+) \*\/ null/g;
 
 const NARROW = {
   name: "'customer ' || id",

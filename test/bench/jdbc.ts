@@ -2,9 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { installFromDebian, obtainProgram } from '../support/servers/programs.ts';
+import { BIND } from './chunk-workloads.ts';
 import { timedProcess } from './measure.ts';
-
-const BIND = /\/\* row\.(\w+) \*\/ null/g;
 
 /** Compiles the peer into `folder`, and returns a function that runs it. */
 export function buildJdbcPeer(folder, url) {
