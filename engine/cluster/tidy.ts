@@ -1,6 +1,6 @@
 import { messageOf } from '../../adapters/errors/daybook-error.ts';
 import type { Forgotten, Spared } from '../../adapters/store/retention.ts';
-import { DAY } from '../../streams/time/units.ts';
+import { DAY, MINUTE } from '../../streams/time/units.ts';
 import type { Services } from '../runs/services.ts';
 import { LONGEST_LOOK_BACK_MS } from '../schedules/deadlines.ts';
 
@@ -52,7 +52,8 @@ export async function removeHistory(services: Services, cutoffMs: number): Promi
   const { appName } = app.settings;
   const nowMs = await store.cluster.now();
   const spared = [...(await awaitedBySla(services, nowMs)), ...(await neededByOpenDates(services))];
-  const beforeMs = Math.max(cutoffMs, 0);
+  // Whoever has waited for a run still has to read how it ended.
+  const beforeMs = Math.max(Math.min(cutoffMs, nowMs - MINUTE), 0);
   await inBatches(services, () => store.retention.removeExecutions(appName, beforeMs, spared, forgetSkips));
   // An SLA alert is its own record of having been raised, so it outlasts the sweep's look back.
   await inBatches(services, () => store.retention.removeAlerts(appName, beforeMs, nowMs - LONGEST_LOOK_BACK_MS));

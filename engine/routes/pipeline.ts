@@ -1,5 +1,5 @@
 import { asStatement, DatabaseFailure } from '../../adapters/database/failure.ts';
-import type { BoundRow, RowShape, Transaction } from '../../adapters/database/port.ts';
+import type { BoundRow, Transaction } from '../../adapters/database/port.ts';
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError, type Place, placed } from '../../adapters/errors/daybook-error.ts';
 import { verbOf } from '../../adapters/sql/classify.ts';
@@ -28,36 +28,13 @@ import { executeStep, type Statements } from '../steps/sql-results.ts';
 import { withdrawalMessages } from '../tenants/withdrawal-messages.ts';
 import type { Context } from './bind-request.ts';
 import type { Home } from './home.ts';
+import { JoinedShape } from './joined-shape.ts';
 import { type Route, type RouteStep, type Rule, sqlSourcesOf } from './route.ts';
 import { routeError, type Violation, validationError, violationOf } from './route-errors.ts';
 
 const MAX_VIOLATIONS_PER_RULE = 100;
 const PLAIN_VERBS = ['select', 'insert', 'update', 'delete', 'merge'];
 const SKIPPED = { skipped: true };
-
-/** The statements of several files, one after another. Renderings that choose alike share one. */
-class JoinedShape implements RowShape {
-  readonly statements: RenderedShape['statements'];
-  readonly #files: readonly string[];
-  readonly #next = new WeakMap<RenderedShape, JoinedShape>();
-
-  constructor(statements: RenderedShape['statements'] = [], files: readonly string[] = []) {
-    this.statements = statements;
-    this.#files = files;
-  }
-
-  followedBy(shape: RenderedShape, file: string): JoinedShape {
-    const joined =
-      this.#next.get(shape) ??
-      new JoinedShape([...this.statements, ...shape.statements], [...this.#files, ...shape.statements.map(() => file)]);
-    this.#next.set(shape, joined);
-    return joined;
-  }
-
-  placeOf(failure: DatabaseFailure): Place {
-    return placeOfFailure(this.#files[failure.statement ?? 0] ?? '', this.statements, failure);
-  }
-}
 
 /** All that a straight pipeline does for one message. */
 export interface RenderedRun extends BoundRow {

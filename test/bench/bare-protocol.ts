@@ -23,7 +23,9 @@ function sendSlice(client, statements) {
  * meanwhile. It cannot skip, so `reader` has to leave bad rows out.
  */
 export async function runBareProtocol(url, { reader, writers }) {
-  const [source, target] = [0, 1].map(() => new pg.Client({ connectionString: url, types: { getTypeParser: () => String } }));
+  const [source, target] = [0, 1].map(
+    () => new pg.Client({ connectionString: url, types: { getTypeParser: () => String } }),
+  );
   await Promise.all([source.connect(), target.connect()]);
   const startedAt = performance.now();
   const columnsOf = writers.map((writer) => Array.from(writer.matchAll(BIND), ([, column]) => column));

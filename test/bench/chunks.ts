@@ -21,7 +21,8 @@ const TARGETS = [
 ];
 
 function contenders(url, folder, jdbc, { writers }) {
-  const bare = (condition) => () => runBareProtocol(url, { reader: `select * from source where ${condition} order by id`, writers });
+  const bare = (condition) => () =>
+    runBareProtocol(url, { reader: `select * from source where ${condition} order by id`, writers });
   const peer = (mode, settings) => () => jdbc({ reader: 'select * from source order by id', writers }, mode, settings);
   return [
     { name: 'JDBC row by row', run: peer('row') },
@@ -48,7 +49,9 @@ async function resetTarget(query, { isTargetFilled }, hasBadRows) {
 function checkRatio(rates, [ours, theirs, target, ceiling]) {
   const [ratio, reachable] = [ours, ceiling].map((name) => rates.get(name) / rates.get(theirs));
   const isOutOfReach = ratio < target && reachable < target;
-  const goal = isOutOfReach ? `${target}× NOT REACHED; 90% of this machine's ceiling, ${reachable.toFixed(2)}×` : `${target}×`;
+  const goal = isOutOfReach
+    ? `${target}× NOT REACHED; 90% of this machine's ceiling, ${reachable.toFixed(2)}×`
+    : `${target}×`;
   check(`${ours} against ${theirs}`, `${ratio.toFixed(2)}×`, goal, ratio >= (isOutOfReach ? 0.9 * reachable : target));
 }
 
