@@ -1,7 +1,7 @@
 import { asStatement, DatabaseFailure } from '../../adapters/database/failure.ts';
 import type { BoundRow, Transaction } from '../../adapters/database/port.ts';
 import { codes } from '../../adapters/errors/codes.ts';
-import { DaybookError, type Place, placed } from '../../adapters/errors/daybook-error.ts';
+import { DaybookError, placed } from '../../adapters/errors/daybook-error.ts';
 import { verbOf } from '../../adapters/sql/classify.ts';
 import { frequent } from '../../adapters/sql/statement.ts';
 import type { NewMessage } from '../../adapters/store/messages/outbox.ts';
