@@ -28,6 +28,8 @@ export class DatabaseFailure extends Error {
   /** The kind of constraint that the data broke, other than a unique key, and the name of any. */
   violation: 'foreignKey' | 'notNull' | 'check' | undefined;
   constraint: string | undefined;
+  /** The contention was a serialization check, which is lost without any wait and to a transaction that goes on. */
+  isUnserializable = false;
 
   constructor(kind: FailureKind, message: string, cause?: unknown) {
     super(message, { cause });

@@ -91,6 +91,8 @@ export class Pool {
   }
 
   #takeBack(connection: Connection): void {
+    // What has cut this one off has probably cut the idle ones off too, and they would say so only when used.
+    if (connection.isBroken) this.#discardIdle();
     const age = performance.now() - (this.#openedAt.get(connection) ?? 0);
     if (this.#isClosed || connection.isBroken || age > this.#settings.maxLifetimeMs) {
       void this.#discard(connection);
@@ -102,6 +104,13 @@ export class Pool {
     }, this.#settings.idleTimeoutMs).unref();
     const entry = { connection, timer };
     this.#idle.push(entry);
+  }
+
+  #discardIdle(): void {
+    for (const { connection, timer } of this.#idle.splice(0)) {
+      clearTimeout(timer);
+      void this.#discard(connection);
+    }
   }
 
   async #discard(connection: Connection): Promise<void> {

@@ -35,6 +35,8 @@ export interface Transaction {
   runLast(statements: readonly Statement[]): void;
   /** Likewise for a user's statement whose result is not needed. The transaction fails with what `explain` makes of its failure. */
   executeLast(statement: Statement, explain: (failure: DatabaseFailure) => unknown): Promise<void>;
+  /** If `work` fails, undoes what it has run, and leaves the transaction usable. */
+  attempt<T>(work: () => Promise<T>): Promise<T>;
 }
 
 /** The statements that a writer runs for one row. Rows that render alike share one of these. */
@@ -153,8 +155,8 @@ export interface RelayDialect {
   readonly ddl: readonly string[];
   /** Makes relays take turns, until the transaction ends. */
   readonly lock: Statement;
-  /** Moves and numbers the first `limit` committed events, and selects how many there were. */
-  move(limit: number): Statement;
+  /** Moves and numbers those of the first `limit` committed events that fit in `bytes`. Selects how many it has moved and found. */
+  move(limit: number, bytes: number): Statement;
 }
 
 /** The values of one column, for many rows. */

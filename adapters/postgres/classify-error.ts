@@ -51,5 +51,9 @@ export function toFailure(error: unknown): DatabaseFailure {
   const extra = [error.detail, error.hint].filter(Boolean).map((text) => `; ${text?.replace(/\.$/, '')}`);
   const kind = error.severity === 'FATAL' ? 'connection' : kindOf(error);
   const failure = new DatabaseFailure(kind, `${error.message}${extra.join('')} (SQLSTATE ${error.code})`, error);
-  return Object.assign(failure, { violation: VIOLATIONS[error.code], constraint: error.constraint });
+  return Object.assign(failure, {
+    violation: VIOLATIONS[error.code],
+    constraint: error.constraint,
+    isUnserializable: error.code === '40001',
+  });
 }

@@ -68,6 +68,7 @@ export class PostgresConnection implements Connection {
           void last.push(...statements.map((own) => ({ statement: own, parsed: ownStatement(own) }))),
         executeLast: async (statement, explain) =>
           void last.push({ statement, parsed: await this.#settle(statement), explain }),
+        attempt: (attempted) => this.#attempt(attempted),
       });
       if (wire.isAborted) throw new DatabaseFailure('other', 'the transaction was aborted');
       const flight = last.reduce(
@@ -144,6 +145,19 @@ export class PostgresConnection implements Connection {
 
   close(): Promise<void> {
     return this.#session.wire.close();
+  }
+
+  async #attempt<T>(work: () => Promise<T>): Promise<T> {
+    await this.#results(new Flight().commands(['savepoint tql_attempt']));
+    try {
+      const outcome = await work();
+      await this.#results(new Flight().commands(['release tql_attempt']));
+      return outcome;
+    } catch (error) {
+      if (!this.isBroken)
+        await this.#results(new Flight().commands(['rollback to tql_attempt', 'release tql_attempt']));
+      throw error;
+    }
   }
 
   #ownFlight(statements: readonly Statement[]): Flight {

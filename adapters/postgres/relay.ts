@@ -52,9 +52,11 @@ const START = `select head, case when seen is null or pg_snapshot_xmax(seen) > p
     end as after
   from (select head, moved_until, snapshot::pg_snapshot as seen from tql_event_head order by head desc limit 1) newest`;
 
-const move = (limit: number): string => `with start as materialized (${START}),
-  span as materialized (select max(outbox_number) as last, count(*) as moved from (
-    select outbox_number from tql_outbox_event where queue = 'relay' and outbox_number > (select after from start)
+const move = (limit: number, bytes: number): string => `with start as materialized (${START}),
+  span as materialized (select max(outbox_number) filter (where fits) as last, count(*) filter (where fits) as moved,
+    count(*) as found from (
+    select outbox_number, sum(octet_length(payload_json)) over (order by outbox_number rows unbounded preceding) <= ${bytes} as fits
+    from tql_outbox_event where queue = 'relay' and outbox_number > (select after from start)
     order by outbox_number limit ${limit}) front),
   taken as (delete from tql_outbox_event
     where queue = 'relay' and outbox_number > (select after from start) and outbox_number <= (select last from span)
@@ -65,7 +67,7 @@ const move = (limit: number): string => `with start as materialized (${START}),
       msg_key, payload_json, octet_length(payload_json), app_name, tenant_id, source, created_at from taken),
   marked as (update tql_event_head set head = head + moved, moved_until = last, snapshot = pg_current_snapshot()::text
     from span where head = (select head from start) and moved > 0)
-  select moved from span`;
+  select moved, found from span`;
 
 export const postgresRelay: RelayDialect = {
   ddl: [
@@ -82,5 +84,5 @@ export const postgresRelay: RelayDialect = {
     'revoke all on function tql_signal, tql_publish from public',
   ],
   lock: frequent(raw("select pg_advisory_xact_lock(hashtextextended(concat(current_schema(), 'relay'), 0))")),
-  move: (limit) => frequent(raw(move(limit))),
+  move: (limit, bytes) => frequent(raw(move(limit, bytes))),
 };

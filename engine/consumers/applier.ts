@@ -6,21 +6,56 @@ import type { Context } from '../routes/bind-request.ts';
 import type { Home } from '../routes/home.ts';
 import type { Pipeline, RenderedRun } from '../routes/pipeline.ts';
 import type { Consumer } from '../routes/route.ts';
-import { routeError } from '../routes/route-errors.ts';
+import { failureBehind, routeError } from '../routes/route-errors.ts';
 import type { Services } from '../runs/services.ts';
+import { SLOW_MS } from './pace.ts';
 import type { Prepared } from './prepare.ts';
 
 // A long-lived plan may have been made for tables that have changed since.
 const WRITER_LIFE_MS = 60_000;
 
-/** One message's own statements failed. Its error is the cause. */
-export class MessageFailed extends Error {
+export interface MessageFault {
   readonly prepared: Prepared;
+  readonly error: unknown;
+}
 
-  constructor(prepared: Prepared, cause: unknown) {
-    super('a message failed', { cause });
-    this.prepared = prepared;
+/** These messages' own statements failed. The first one's error is the cause. */
+export class MessagesFailed extends Error {
+  readonly faults: readonly MessageFault[];
+
+  constructor(...faults: MessageFault[]) {
+    super('messages failed', { cause: faults[0]?.error });
+    this.faults = faults;
   }
+}
+
+/** The error may well not recur, and so proves nothing against a message. */
+export function isTransient(error: unknown): boolean {
+  const kind = failureBehind(error)?.kind;
+  return kind === 'connection' || kind === 'contention';
+}
+
+/** Goes on past a message that fails, to find the others that do. Then it throws, so that nothing is committed. */
+async function findFaults(
+  messages: readonly Prepared[],
+  attempt: (prepared: Prepared) => Promise<void>,
+): Promise<void> {
+  const faults: MessageFault[] = [];
+  const failedKeys = new Set<string>();
+  const startedAt = performance.now();
+  for (const prepared of messages) {
+    const { key } = prepared.message;
+    if (key !== undefined && failedKeys.has(key)) continue;
+    if (faults.length > 0 && performance.now() - startedAt > SLOW_MS) break;
+    try {
+      await attempt(prepared);
+    } catch (error) {
+      if (!(error instanceof MessagesFailed) || isTransient(error.cause)) throw error;
+      faults.push(...error.faults);
+      if (key !== undefined) failedKeys.add(key);
+    }
+  }
+  if (faults.length > 0) throw new MessagesFailed(...faults);
 }
 
 /** Runs a consumer's pipeline for some messages, and commits that with their bookkeeping, or commits nothing. */
@@ -38,14 +73,24 @@ export class Applier {
     this.#options = { timeoutSeconds: pipeline.timeoutSeconds, label };
   }
 
-  async apply(home: Home, messages: readonly Prepared[], bookkeeping: readonly Statement[]): Promise<void> {
+  /** Returns how long it took once it had its connection. The wait for that says nothing about these messages. */
+  async apply(
+    home: Home,
+    messages: readonly Prepared[],
+    bookkeeping: readonly Statement[],
+    expectsFailures: boolean,
+  ): Promise<number> {
+    let startedAt = 0;
     const main = this.#services.store.records.database;
     const applyAtHome = (alongside: readonly Statement[]): Promise<boolean> =>
       home.database.routes.use(async (connection) => {
+        startedAt = performance.now();
         try {
-          return await (this.#pipeline.isStraight
-            ? this.#send(connection, home, messages, alongside)
-            : this.#converse(connection, home, messages, alongside));
+          if (!this.#pipeline.isStraight)
+            return await this.#converse(connection, home, messages, alongside, expectsFailures);
+          return await (expectsFailures
+            ? this.#sendEach(connection, home, messages, alongside)
+            : this.#send(connection, home, messages, alongside));
         } finally {
           if (this.#pipeline.mayLeaveState) await connection.reset();
         }
@@ -60,6 +105,7 @@ export class Applier {
           }),
         ));
     if (hasEnqueued) this.#services.wakeOutbox(home.away?.tenant);
+    return performance.now() - startedAt;
   }
 
   async #send(
@@ -82,14 +128,45 @@ export class Applier {
         this.#writers.set(connection, open);
       return enqueuing.length > 0;
     } catch (error) {
-      if (!(error instanceof DatabaseFailure) || error.row === undefined) throw error;
-      throw new MessageFailed(
-        messages[error.row] as Prepared,
-        routeError(error, this.#route, rows[error.row]?.shape.placeOf(error)),
-      );
+      throw this.#blamed(error, messages);
     } finally {
       if (!this.#writers.has(connection)) await open.writer.close();
     }
+  }
+
+  /** Like `#send`, with a savepoint and a round trip for each message. */
+  async #sendEach(
+    connection: Connection,
+    { store }: Home,
+    messages: readonly Prepared[],
+    bookkeeping: readonly Statement[],
+  ): Promise<boolean> {
+    const enqueuing =
+      store?.outbox.adding(messages.flatMap(({ rendered }) => (rendered as RenderedRun).messages)) ?? [];
+    const sender = connection.sender({ ...this.#options, fold: false });
+    try {
+      await connection.transaction(this.#options, async (tx) => {
+        await tx.run(bookkeeping);
+        await findFaults(messages, (prepared) =>
+          sender
+            .attempt([prepared.rendered as RenderedRun], { checkDeferred: false })
+            .catch((error) => Promise.reject(this.#blamed(error, [prepared]))),
+        );
+        tx.runLast(enqueuing);
+      });
+      return enqueuing.length > 0;
+    } finally {
+      await sender.close();
+    }
+  }
+
+  #blamed(error: unknown, messages: readonly Prepared[]): unknown {
+    if (!(error instanceof DatabaseFailure) || error.row === undefined) return error;
+    const prepared = messages[error.row] as Prepared;
+    return new MessagesFailed({
+      prepared,
+      error: routeError(error, this.#route, prepared.rendered?.shape.placeOf(error)),
+    });
   }
 
   #converse(
@@ -97,26 +174,22 @@ export class Applier {
     home: Home,
     messages: readonly Prepared[],
     bookkeeping: readonly Statement[],
+    expectsFailures: boolean,
   ): Promise<boolean> {
     const { app } = this.#services;
     return connection.transaction(this.#options, async (tx) => {
-      await tx.run(bookkeeping);
       let hasEnqueued = false;
-      for (const prepared of messages) {
+      const run = async (prepared: Prepared): Promise<void> => {
+        const origin = { app, tenant: prepared.message.tenant };
         try {
-          if (
-            await this.#pipeline.run(
-              tx,
-              { ...(prepared.context as Context) },
-              { app, tenant: prepared.message.tenant },
-              home,
-            )
-          )
-            hasEnqueued = true;
+          if (await this.#pipeline.run(tx, { ...(prepared.context as Context) }, origin, home)) hasEnqueued = true;
         } catch (error) {
-          throw new MessageFailed(prepared, routeError(error, this.#route));
+          throw new MessagesFailed({ prepared, error: routeError(error, this.#route) });
         }
-      }
+      };
+      await tx.run(bookkeeping);
+      if (expectsFailures) await findFaults(messages, (prepared) => tx.attempt(() => run(prepared)));
+      else for (const prepared of messages) await run(prepared);
       return hasEnqueued;
     });
   }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { isFailure } from '../../adapters/database/failure.ts';
 import { hasExited } from '../../adapters/liveness/process-identity.ts';
 import { guard, type Statement } from '../../adapters/sql/statement.ts';
@@ -71,7 +72,7 @@ export class Lease {
     const reading = Object.keys(positions).length > 0 && !isAfterCrash ? [events.reading(positions)] : [];
     this.cursor = undefined;
     try {
-      const claiming = cursors.advancing(cursor, { ...cursor, owner: this.#self, singly });
+      const claiming = cursors.advancing(cursor, { owner: this.#self, singly, inHand: cursor.inHand });
       const [claimed, current, read] = await records.writeByIndex(
         [claiming, cursors.selecting(this.#id), ...reading],
         isAfterCrash ? TAKING_OVER : MARKING,
@@ -79,7 +80,8 @@ export class Lease {
       this.cursor = cursorOf(current);
       if (claimed?.changedRows !== 1) return undefined;
       this.crashedOn = cursor.inHand;
-      return eventsOf(read);
+      // A database that crashes forgets its last marks, so a turn may come round again at another position.
+      return isDeepStrictEqual(this.positions, positions) ? eventsOf(read) : [];
     } catch (error) {
       if (!cursor.owner || !isFailure(failureBehind(error), 'timeout')) throw error;
       if (!(await this.#cutOffIfSilent(cursor.owner))) this.#patientUntilMs = this.#post.clock.now() + LEASE_MS;

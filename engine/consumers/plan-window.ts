@@ -6,10 +6,13 @@ import type { RetryPolicy } from '../messages/messaging-settings.ts';
 import type { Prepared } from './prepare.ts';
 
 const PARKED: Delivery = { status: deliveryChange('park').to, attempts: 0 };
+const DEFERRED = deliveryChange('defer').to;
 
 export interface Failure {
   readonly error: string;
   readonly isCrash?: boolean;
+  /** It is not the message's fault, so it is put off for this long and spends no attempt. */
+  readonly deferMs?: number;
 }
 
 /** What is known of a batch, beyond its messages. */
@@ -41,6 +44,12 @@ function conflict(message: Message): SetAside {
   };
 }
 
+function failed(message: Message, { error, isCrash, deferMs }: Failure, policy: RetryPolicy): SetAside {
+  const { attempts = 0, isSuspect } = message.held ?? {};
+  if (deferMs === undefined) return { message, ...afterFailure(attempts, policy), error, isSuspect: isCrash };
+  return { message, status: DEFERRED, attempts, retryInMs: deferMs, error, isSuspect };
+}
+
 /** Decides, in order, which messages are applied, skipped as duplicates, failed, or parked behind a failure. */
 export function planWindow(
   window: readonly Prepared[],
@@ -68,8 +77,8 @@ export function planWindow(
     const isRepeat = first !== undefined && first.number !== number && !held?.isForced;
     const failure = isRepeat ? undefined : failures.get(number);
     if (failure) {
-      const next = afterFailure(held?.attempts ?? 0, policy);
-      setAside.push({ message, ...next, error: failure.error, isSuspect: failure.isCrash });
+      const next = failed(message, failure, policy);
+      setAside.push(next);
       if (key !== undefined && next.status !== 'DEAD') newlyBlocked.add(key);
     } else if (isRepeat && differs(first, consumedKey as ConsumedKey)) setAside.push(conflict(message));
     else {

@@ -1,23 +1,29 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { codes } from '../../adapters/errors/codes.ts';
 import { DaybookError, messageOf } from '../../adapters/errors/daybook-error.ts';
 import type { Statement } from '../../adapters/sql/statement.ts';
 import type { Cursor, Progress } from '../../adapters/store/messages/cursors.ts';
 import type { Positions } from '../../adapters/store/messages/event-log.ts';
-import type { Message } from '../../adapters/store/messages/held-messages.ts';
+import type { Message, SetAside } from '../../adapters/store/messages/held-messages.ts';
 import { isOutage } from '../../adapters/store/records.ts';
 import { type Home, homeOf } from '../routes/home.ts';
 import { Pipeline } from '../routes/pipeline.ts';
 import type { Consumer } from '../routes/route.ts';
 import { failureBehind, routeError } from '../routes/route-errors.ts';
 import type { Services } from '../runs/services.ts';
-import { Applier, MessageFailed } from './applier.ts';
+import { Applier, isTransient, type MessageFault, MessagesFailed } from './applier.ts';
+import { failureLog } from './failure-log.ts';
 import type { Lease } from './lease.ts';
 import { Pace } from './pace.ts';
 import { type Knowledge, type Plan, planWindow } from './plan-window.ts';
 import { type Prepared, preparer } from './prepare.ts';
+import { TenantOutages } from './tenant-outages.ts';
 
 // How often a message that is alone may lose a race or its connection before that counts as its failure.
 const STRIKES = 3;
+// So many lost serialization checks, with a longer pause after each, count as one lost race.
+const COLLISIONS = 8;
+const FIRST_COLLISION_PAUSE_MS = 5;
 
 const CRASH = new DaybookError(
   codes.crashedConsumer,
@@ -34,6 +40,7 @@ export interface Batch {
 interface BatchState extends Knowledge {
   hasLookedUpKeys: boolean;
   strikes: number;
+  collisions: number;
 }
 
 export function positionsAfter(positions: Positions, messages: readonly Message[]): Positions {
@@ -51,6 +58,8 @@ export class Settler {
   readonly #id: string;
   readonly #applier: Applier;
   readonly #pace: Pace;
+  readonly #outages = new TenantOutages();
+  readonly #report: (setAside: readonly SetAside[]) => void;
   /** Keys are looked up only where repeats have been met. Otherwise inserting them shows whether they are new. */
   #expectsRepeats = false;
 
@@ -62,6 +71,7 @@ export class Settler {
     this.#id = id;
     this.#applier = new Applier(services, route, pipeline, label);
     this.#pace = new Pace(pipeline.mayLeaveState ? 1 : undefined);
+    this.#report = failureLog(services.log, route.consume.name);
     this.prepare = preparer(services, route, id, pipeline);
   }
 
@@ -74,23 +84,25 @@ export class Settler {
       failures: new Map(),
       hasLookedUpKeys: false,
       strikes: 0,
+      collisions: 0,
     };
     for (let start = 0; start < messages.length && !this.#services.stopping.aborted; ) {
       const window = await this.#nextWindow(batch, start, state);
       if (!state.hasLookedUpKeys && (this.#expectsRepeats || messages[0]?.held)) await this.#lookUpKeys(window, state);
       const plan = planWindow(window, state, this.#services.app.messaging);
-      const startedAt = performance.now();
+      let tookMs: number;
       try {
-        await this.#commit(window, plan, start + window.length === messages.length ? isLast : () => false);
+        tookMs = await this.#commit(window, plan, start + window.length === messages.length ? isLast : () => false);
       } catch (error) {
         await this.#learnFrom(error, window, plan, state);
         continue;
       }
-      this.#pace.afterCommit(window.length, performance.now() - startedAt, performance.now());
-      this.#report(plan);
+      this.#pace.afterCommit(window.length, tookMs, performance.now());
+      this.#report(plan.setAside);
       for (const key of plan.newlyBlocked) state.blocked.add(key);
       state.hasLookedUpKeys = false;
       state.strikes = 0;
+      state.collisions = 0;
       start += window.length;
     }
   }
@@ -115,14 +127,20 @@ export class Settler {
     if (isSolo) await lease.mark({ inHand: first.number });
 
     const window: Prepared[] = [];
+    const nowMs = performance.now();
     let datasource: string | undefined;
     for (const message of messages.slice(start, start + (isSolo ? 1 : this.#pace.size))) {
       if (window.length > 0 && isAlone(message)) break;
       prepared[start + window.length] ??= this.prepare(message);
       const next = prepared[start + window.length] as Prepared;
-      datasource ??= next.datasource;
-      if ((next.datasource ?? datasource) !== datasource) break;
-      if (next.fault) failures.set(message.number, { error: this.#describe(next.fault) });
+      const failure = next.fault
+        ? { error: this.#describe(next.fault) }
+        : this.#outages.deferral(next.datasource, nowMs);
+      if (failure) failures.set(message.number, failure);
+      else {
+        datasource ??= next.datasource;
+        if (next.datasource !== datasource) break;
+      }
       window.push(next);
     }
     return window;
@@ -136,7 +154,8 @@ export class Settler {
     this.#expectsRepeats = found.length > 0;
   }
 
-  async #commit(window: readonly Prepared[], plan: Plan, isLast: (positions: Positions) => boolean): Promise<void> {
+  /** Returns how long the messages' own transaction took. */
+  async #commit(window: readonly Prepared[], plan: Plan, isLast: (positions: Positions) => boolean): Promise<number> {
     const { records, held, consumedKeys, cursors } = this.#services.store;
     const lease = this.#lease;
     const cursor = lease.cursor as Cursor;
@@ -147,25 +166,35 @@ export class Settler {
     const changes = held.changing(this.#id, plan);
     const progress: Partial<Progress> = { positions, inHand: undefined, singly: Math.max(0, cursor.singly - 1) };
     const ending = changes.length === 0 && isLast(positions) ? { owner: undefined, singly: 0 } : {};
+    const [first, second] = plan.applied;
+    const expectsFailures = second !== undefined && this.#pace.expectsFailures;
+    let tookMs = 0;
 
     await lease.advance({ ...progress, ...ending }, async (advancing) => {
       const bookkeeping: Statement[] = [advancing, ...consumedKeys.adding(plan.consumedKeys), ...changes];
       const { on, off } = records.database.dialect.byIndex;
-      const [first] = plan.applied;
-      if (first) await this.#applier.apply(await this.#homeOf(first), plan.applied, [on, ...bookkeeping, off]);
+      if (first)
+        tookMs = await this.#applier.apply(
+          await this.#homeOf(first),
+          plan.applied,
+          [on, ...bookkeeping, off],
+          expectsFailures,
+        );
       else await records.writeByIndex(bookkeeping);
     });
+    if (first?.datasource) this.#outages.end(first.datasource);
     if (window[0]?.message.number === lease.crashedOn) lease.crashedOn = undefined;
     // Only the time is taken over. If the turn has changed, the next guard has to fail.
     if (changes.length > 0)
       lease.cursor = { ...(lease.cursor as Cursor), retryMs: (await cursors.current(this.#id))?.retryMs };
+    return tookMs;
   }
 
   async #homeOf(prepared: Prepared): Promise<Home> {
     try {
       return await homeOf(this.#services, this.#route, prepared.message.tenant);
     } catch (error) {
-      throw isOutage(error) ? error : new MessageFailed(prepared, error);
+      throw isOutage(error) ? error : new MessagesFailed({ prepared, error });
     }
   }
 
@@ -176,36 +205,42 @@ export class Settler {
     { applied, consumedKeys }: Plan,
     state: BatchState,
   ): Promise<void> {
-    const error = thrown instanceof MessageFailed ? thrown.cause : thrown;
-    const kind = failureBehind(error)?.kind;
-    const isUnreachable = error instanceof DaybookError && error.code === codes.unreachable;
-    if (applied.length === 0 || kind === 'guard' || isUnreachable) throw error;
+    const error = thrown instanceof MessagesFailed ? thrown.cause : thrown;
+    const { kind, isUnserializable } = failureBehind(error) ?? {};
+    const [first] = applied;
+    if (!first || kind === 'guard') throw error;
+    if (error instanceof DaybookError && error.code === codes.unreachable) return this.#noteOutage(first, error);
+    // Consumers' cursors share an index page, so under SERIALIZABLE even unrelated batches collide, whatever their size.
+    if (isUnserializable && ++state.collisions % COLLISIONS !== 0)
+      return sleep(Math.random() * FIRST_COLLISION_PAUSE_MS * 2 ** (state.collisions % COLLISIONS));
 
-    const blame = (prepared: Prepared): void => {
-      state.failures.set(prepared.message.number, { error: this.#describe(routeError(error, this.#route)) });
-      this.#pace.shrinkTo(window.indexOf(prepared) + 1);
+    const blame = (faults: readonly MessageFault[]): void => {
+      for (const fault of faults) {
+        state.failures.set(fault.prepared.message.number, {
+          error: this.#describe(routeError(fault.error, this.#route)),
+        });
+        this.#pace.afterFailure();
+      }
+      // What follows the last of them may fail too, and each time all before it would be sent again.
+      this.#pace.shrinkTo(window.indexOf((faults.at(-1) as MessageFault).prepared) + 1);
     };
-    const isTransient = kind === 'connection' || kind === 'contention';
-    if (thrown instanceof MessageFailed && !isTransient) blame(thrown.prepared);
-    else if (!isTransient && !state.hasLookedUpKeys && consumedKeys.length > 0) await this.#lookUpKeys(window, state);
+    const mayPass = isTransient(error);
+    if (thrown instanceof MessagesFailed && !mayPass) blame(thrown.faults);
+    else if (!mayPass && !state.hasLookedUpKeys && consumedKeys.length > 0) await this.#lookUpKeys(window, state);
     else if (kind === 'contention' && applied.length > 1) this.#pace.afterContention(window.length, performance.now());
     else if (applied.length > 1) this.#pace.shrinkTo(Math.ceil(window.length / 2));
-    else if (!isTransient || ++state.strikes >= STRIKES) blame(applied[0] as Prepared);
+    else if (!mayPass || ++state.strikes >= STRIKES) blame([{ prepared: first, error }]);
+  }
+
+  /** Throws, unless the datasource is a tenant's own. Without any other, no message could go on. */
+  #noteOutage({ datasource = this.#route.datasource, message }: Prepared, error: DaybookError): void {
+    if (datasource === this.#route.datasource) throw error;
+    const text = this.#describe(error);
+    if (this.#outages.note(datasource, text, performance.now()))
+      this.#services.log.warn(`The events of tenant '${message.tenant}' wait for ${this.#route.consume.name}: ${text}`);
   }
 
   #describe(error: unknown): string {
     return this.#services.app.config.redact(error instanceof DaybookError ? error.message : messageOf(error));
-  }
-
-  /** A line for each first and last failure. Retries between them would only repeat it. */
-  #report({ setAside }: Plan): void {
-    for (const { message, status, attempts, error } of setAside) {
-      const what = {
-        DEAD: `is dead after ${attempts} attempts`,
-        DUPLICATE: 'was kept unapplied',
-        FAILED: attempts === 1 && 'failed, and will be tried again',
-      }[status as string];
-      if (what) this.#services.log.warn(`Event ${message.id} ${what} for ${this.#route.consume.name}: ${error}`);
-    }
   }
 }

@@ -25,6 +25,8 @@ export class ConsumerWorker {
   readonly #lease: Lease;
   readonly #settler: Settler;
   #heads: Positions = {};
+  /** After trouble it waits for its timer, or each new event would have it knock at a database that is down. */
+  #isInTrouble = false;
 
   constructor(services: Services, post: Post, route: Consumer) {
     this.name = route.consume.name;
@@ -42,12 +44,14 @@ export class ConsumerWorker {
 
   hear(heads: Positions): void {
     this.#heads = heads;
+    if (this.#isInTrouble) return;
     if (!this.#lease.cursor || this.#isBehind(this.#lease.positions)) this.#news.next();
   }
 
   /** Applies messages until none is due. Answers with how soon to look again, if there is a reason to. */
   async drain(): Promise<number | undefined> {
     const lease = this.#lease;
+    this.#isInTrouble = false;
     while (!this.#services.stopping.aborted) {
       try {
         // A claim checks what is remembered, and saves a round trip. Anything else needs the cursor as it is.
@@ -66,6 +70,7 @@ export class ConsumerWorker {
         // So that another node, which may reach what this one cannot, does not take it for a crash.
         if (!isOvertaken) await lease.release().catch(() => {});
         lease.cursor = undefined;
+        this.#isInTrouble = !isOvertaken;
         if (!isOvertaken) throw error;
       }
     }

@@ -105,10 +105,14 @@ export class Cursors {
     });
   }
 
-  /** Changes one row if the cursor is still as it was read, and renews the lease. */
-  advancing({ id, turn, owner: was }: Cursor, { positions, owner, singly, inHand }: Progress): Statement {
+  /** Changes one row if the cursor is still as it was read, and renews the lease. Without `positions`, they stay. */
+  advancing(
+    { id, turn, owner: was }: Cursor,
+    { positions, owner, singly, inHand }: Omit<Progress, 'positions'> & { readonly positions?: Positions },
+  ): Statement {
     const { now, plusMs } = this.#records.database.dialect;
-    return frequent(sql`update ${this.#table} set turn = turn + 1, positions = ${JSON.stringify(positions)},
+    const moving = positions ? sql`positions = ${JSON.stringify(positions)},` : sql``;
+    return frequent(sql`update ${this.#table} set turn = turn + 1, ${moving}
         owner_id = ${owner?.id}, owner_process = ${owner?.process}, lease_until = ${plusMs(now, LEASE_MS)},
         singly = ${singly}, in_hand = nullif(${inHand ?? 0}, 0)
       where consumer_id = ${id} and turn = ${turn} and coalesce(owner_id, '-') = ${was?.id ?? '-'}`);

@@ -4,6 +4,8 @@ import type { Cell } from '../../values/value.ts';
 import { column, optionalNumber, type Records } from '../records.ts';
 
 const RELAY_BATCH = 2000;
+// A relay that outlasted its timeout would be tried again forever, with all events behind it.
+const RELAY_BYTES = 16 * 1024 * 1024;
 export const BATCH_MESSAGES = 500;
 export const BATCH_BYTES = 4 * 1024 * 1024;
 
@@ -67,7 +69,7 @@ export class EventLog {
     this.#records = records;
     this.#relaying = [
       relay.lock,
-      relay.move(RELAY_BATCH),
+      relay.move(RELAY_BATCH, RELAY_BYTES),
       frequent(sql`select ${records.ms('min(release_at)')} from tql_outbox_event`),
     ];
   }
@@ -82,10 +84,10 @@ export class EventLog {
     });
     const heading = selects.length > 0 ? [frequent(joined(selects, ' union all '))] : [];
     const [, move, release, heads] = await this.#records.writeByIndex([...this.#relaying, ...heading]);
-    const moved = Number(move?.rows[0]?.[0]);
+    const [moved = 0, found = 0] = move?.rows[0]?.map(Number) ?? [];
     return {
       moved,
-      hasMore: moved === RELAY_BATCH,
+      hasMore: found === RELAY_BATCH || moved < found,
       heads: Object.fromEntries((heads?.rows ?? []).map(([head, stream]) => [stream, Number(head)])),
       nextReleaseMs: optionalNumber(release?.rows[0]?.[0]),
     };
