@@ -148,3 +148,19 @@ describeOn('postgres', 'a consumer among others', () => {
     expect(await app.count('(select distinct xmin::text from tql_event) relays')).toBe(3);
   });
 });
+
+describeOn(['postgres', 'pooler', 'embedded'], 'a consumer whose messages often fail', (database) => {
+  test.for(Object.keys(STYLES))('blames only those whose own SQL cannot be prepared (%s)', async (style) => {
+    const text = `insert into applied (consumer, key, n) values ('billing', /* event.key */ 'k', /* params.n */ 1
+      /*%if params.fails == 1 */ + nowhere /*%end */)`;
+    const app = await createEventApp(
+      { billing: { text, arm: STYLES[style] } },
+      { database, transport: 'db-poll', config: { outbox: { maxAttempts: 1 } } },
+    );
+    await app.node();
+    await app.query(publishMany('orders', 60, "jsonb_build_object('n', n, 'fails', n % 2)"));
+    await app.untilDrained();
+    expect(await app.applied()).toEqual(Array.from({ length: 30 }, (_, i) => `${2 * i + 2}`));
+    expect(await app.count("tql_event_delivery where last_error like '%nowhere%'")).toBe(30);
+  });
+});
