@@ -58,7 +58,7 @@ function noteUnread({ folder, unreadSettings, routes }: App, findings: Findings)
 }
 
 /** Everything that is wrong with an app and can be told without its database. */
-export function lintApp(options: AppOptions): { findings: Finding[]; jobCount: number } {
+export function lintApp(options: AppOptions): { findings: Finding[]; jobCount: number; routeCount: number } {
   const findings = new Findings();
   const app = inspectApp(options, findings);
   if (app) {
@@ -77,5 +77,9 @@ export function lintApp(options: AppOptions): { findings: Finding[]; jobCount: n
   }
   // A SQL file that several steps use has the same faults for each.
   const distinct = new Map(findings.all.map((finding) => [finding.problem.message, finding]));
-  return { findings: [...distinct.values()], jobCount: app?.jobs.runnable.length ?? 0 };
+  return {
+    findings: [...distinct.values()],
+    jobCount: app?.jobs.runnable.length ?? 0,
+    routeCount: app?.routes.runnable.length ?? 0,
+  };
 }

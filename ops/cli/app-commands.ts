@@ -5,7 +5,7 @@ import { counted, print, printJson } from './terminal.ts';
 import { withRuntime } from './with-runtime.ts';
 
 export function lint(flags: AppFlags): void {
-  const { findings, jobCount } = lintApp(engineOptions(flags));
+  const { findings, jobCount, routeCount } = lintApp(engineOptions(flags));
   const total = (wanted: string): number => findings.filter(({ severity }) => severity === wanted).length;
   if (flags.json) {
     printJson(
@@ -18,7 +18,7 @@ export function lint(flags: AppFlags): void {
     } of findings)
       print(`${place ? `${formatPlace(place)}: ` : ''}${severity} ${code}: ${text}`);
     print(
-      `${counted(jobCount, 'job')} can run; ${counted(total('error'), 'error')}, ${counted(total('warning'), 'warning')}.`,
+      `${counted(jobCount, 'job')}${routeCount > 0 ? ` and ${counted(routeCount, 'route')}` : ''} can run; ${counted(total('error'), 'error')}, ${counted(total('warning'), 'warning')}.`,
     );
   }
   process.exitCode = total('error') > 0 ? EXIT.failed : EXIT.done;
